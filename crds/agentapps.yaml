@@ -405,7 +405,7 @@ spec:
                   distill:
                     properties:
                       model:
-                        description: 'Omitted: gpt-5-mini.'
+                        description: 'Omitted: gpt-5.4-mini.'
                         maxLength: 256
                         minLength: 1
                         type: string
@@ -619,7 +619,7 @@ spec:
                 additionalProperties:
                   properties:
                     model:
-                      description: The model's name at its provider, such as gpt-5-mini.
+                      description: The model's name at its provider, such as gpt-5.4-mini.
                       maxLength: 256
                       minLength: 1
                       type: string

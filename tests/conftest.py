@@ -11,7 +11,7 @@ from threadyard.testing import ScriptedModel
 
 SHARED_APP = CODER | {
     "src/app/(public)/support/index.py": (
-        "from threadyard import Agent\n\nagent = Agent(model='gpt-5', system_prompt='You resolve tickets.')\n"
+        "from threadyard import Agent\n\nagent = Agent(model='gpt-5.4', system_prompt='You resolve tickets.')\n"
     ),
     "workspace/notes/seed.txt": "from the app\n",
 }

@@ -18,7 +18,7 @@ from tests.forking import Forked
 THREADYARD = Path(sys.executable).with_name("threadyard")
 MODEL_KEY = "sk-scripted-0123456789"
 CODER = {
-    "src/app/coder/agent.yaml": "model: gpt-5-mini\nsystemPrompt: You write code.\n",
+    "src/app/coder/agent.yaml": "model: gpt-5.4-mini\nsystemPrompt: You write code.\n",
     "workspace/": "",
     "threadyard.yaml": 'permissions: {allow: {bash: ["*"]}}\n',
 }

@@ -16,7 +16,7 @@ import yaml
 
 from threadyard.testing import Script
 
-MODEL = "gpt-5-mini"
+MODEL = "gpt-5.4-mini"
 PROMPT = "You look up orders."
 QUESTION = "Where is order 7?"
 ANSWER = " ".join(["word"] * 20)

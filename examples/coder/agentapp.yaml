@@ -4,7 +4,7 @@ metadata: {name: coder}
 spec:
   agents:
     coder:
-      model: gpt-5-mini
+      model: gpt-5.4-mini
       systemPrompt: You write and test code in your workspace.
   envFrom: [{secretRef: {name: model}}] # OPENAI_API_KEY, and OPENAI_BASE_URL if it is not OpenAI's
   permissions: {allow: {bash: ["*"]}} # no approvals: every command runs in the thread's own Pod

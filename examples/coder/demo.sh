@@ -29,7 +29,7 @@ choose_model() {
     say "Model: scripted. OPENAI_API_KEY is set, but the native node has no route out; with Docker it is used"
     unset OPENAI_API_KEY
   else
-    say "Model: gpt-5-mini, with your OPENAI_API_KEY"
+    say "Model: gpt-5.4-mini, with your OPENAI_API_KEY"
   fi
 }
 

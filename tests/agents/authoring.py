@@ -9,7 +9,7 @@ from threadyard.agents.programs import build_programs
 from threadyard.errors import StartupError
 from threadyard.routes.app import load_app
 
-AGENT = "model: gpt-5-mini\n"
+AGENT = "model: gpt-5.4-mini\n"
 
 
 @contextmanager

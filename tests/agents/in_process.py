@@ -29,7 +29,7 @@ class _Client(Client):
 async def running(root, files, monkeypatch, model_url):
     monkeypatch.setenv("OPENAI_BASE_URL", model_url)
     monkeypatch.setenv("OPENAI_API_KEY", MODEL_KEY)
-    settings = read_settings(write_app(root, {CODER_FILE: "model: gpt-5-mini\n"} | files), {})
+    settings = read_settings(write_app(root, {CODER_FILE: "model: gpt-5.4-mini\n"} | files), {})
     async with (
         open_replica(load_app(root), settings, Redactor(os.environ)) as replica,
         open_api(replica, NoForeignPages(True)) as app,

@@ -55,7 +55,7 @@ APP = app_of("tools.md") | app_of("workspace.md")
 APP |= {f"src/app/coder/tools/{name}.py": HEAD + code for name, code in TOOLS.items()}
 APP["threadyard.yaml"] += "permissions: {allow: {bash: [mktemp, printenv]}, deny: {bash: [rm], tool: [banned]}}\n"
 APP["src/app/careful/index.py"] = """from threadyard import Agent, Tools
-agent = Agent(model="gpt-5", tools=Tools(
+agent = Agent(model="gpt-5.4", tools=Tools(
     approve=["writeFile", "runBash"], constrain={"lookup_order": lambda a: 1 / a["order_id"], "listDir": repr}
 ))"""
 SUPPORT, CAREFUL = "/support#agent", "/careful#agent"

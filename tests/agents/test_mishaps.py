@@ -32,7 +32,7 @@ TOOLS = {
 LENIENT = """\
 from threadyard import Agent, Tools
 
-agent = Agent(model="gpt-5-mini", tools=Tools(constrain={"listDir": lambda args, lenient=False: bool(lenient)}))
+agent = Agent(model="gpt-5.4-mini", tools=Tools(constrain={"listDir": lambda args, lenient=False: bool(lenient)}))
 """
 
 
@@ -70,7 +70,7 @@ async def test_a_loss_that_a_subagent_meets_is_told_to_its_parent_too(serve, scr
     script = Script().user("mishap: delegate").call("task", subagent="helper", input="mishap: look").reply("Done.")
     scripted.add(script.user("mishap: look").call("listDir").reply("Looked."))
     helper = CODER_FILE.replace("agent.yaml", "subagents/helper/agent.yaml")
-    async with serve({helper: "model: gpt-5-mini\ntools: {allow: [listDir]}"}) as api:
+    async with serve({helper: "model: gpt-5.4-mini\ntools: {allow: [listDir]}"}) as api:
         await api.turn("t", "mishap: delegate")
         shutil.rmtree(tmp_path / ".threadyard/workspaces")
         turn = await api.turn("t", "mishap: delegate")

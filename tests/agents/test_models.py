@@ -13,7 +13,7 @@ async def test_each_route_has_its_own_model_and_prompt(api, scripted, thread):
     await api.turn(thread, "who are you", route="/support#agent")
 
     request = scripted.requests[-1]
-    assert (request["model"], request["messages"][0]["content"]) == ("gpt-5", "You resolve tickets.")
+    assert (request["model"], request["messages"][0]["content"]) == ("gpt-5.4", "You resolve tickets.")
     tools = {tool["function"]["name"]: list(tool["function"]["parameters"]["properties"]) for tool in request["tools"]}
     assert tools == {
         "runBash": ["command"],

@@ -73,7 +73,7 @@ async def test_the_preview_of_one_huge_line_is_bounded(app, call, saved, setting
 
 
 async def test_an_agent_with_no_shell_can_read_back_more_than_an_ordinary_file(app, call):
-    async with app(files={"workspace/": "", CODER_FILE: "model: gpt-5\ntools: {deny: [runBash]}"}) as api:
+    async with app(files={"workspace/": "", CODER_FILE: "model: gpt-5.4\ntools: {deny: [runBash]}"}) as api:
         result, stub = await call(api, "dump", size=300_000)
         assert "runBash" not in stub
         assert (await call(api, "readFile", path=path_in(stub)))[1] == result["output"]
@@ -87,7 +87,11 @@ async def test_a_small_or_exempt_result_stays_whole(app, call, settings, size):
 
 @pytest.mark.parametrize(
     "files",
-    [{}, {"workspace/": "", CODER_FILE: "model: gpt-5\ntools: {deny: [readFile]}"}, {"workspace/tool-outputs": "file"}],
+    [
+        {},
+        {"workspace/": "", CODER_FILE: "model: gpt-5.4\ntools: {deny: [readFile]}"},
+        {"workspace/tool-outputs": "file"},
+    ],
 )
 async def test_a_result_that_could_not_be_read_back_is_cut_to_its_ends(app, call, files):
     async with app(files=files) as api:

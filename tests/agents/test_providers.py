@@ -1,5 +1,3 @@
-import asyncio
-import socket
 import sys
 from functools import partial
 
@@ -51,30 +49,6 @@ async def test_only_our_own_attempts_reach_a_provider(monkeypatch, provider):
     assert '"high"' in requests[0][1], "the reasoning effort was not sent"
 
 
-async def test_googles_client_makes_one_attempt(monkeypatch):
-    monkeypatch.setenv("no_grpc_proxy", "127.0.0.1")
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{refusing.getsockname()[1]}"
-        monkeypatch.setenv("GOOGLE_API_ENDPOINT", address)
-        model = chat_model(AgentSpec(model="gemini-2.5-flash", reasoning={"effort": "low"}))
-        transport = model.async_client.transport
-        assert (transport.host, model.thinking_budget) == (address, 1024)
-        method, attempts = transport._wrapped_methods[transport.stream_generate_content], []
-        send = method._target
-
-        def counted(*arguments, **options):
-            attempts.append(arguments)
-            return send(*arguments, **options)
-
-        monkeypatch.setattr(method, "_target", counted)
-        with pytest.raises(check=is_transient):
-            await asyncio.wait_for(stream(model), 20)
-        await transport.close()
-
-    assert len(attempts) == 1
-
-
 @pytest.mark.parametrize("provider", ["groq", "mistral", "openrouter", "xai"])
 async def test_a_streamed_turn_with_a_tool_call_works(tmp_path, monkeypatch, scripted, thread, provider):
     scripted.add(Script().user(thread).call("runBash", command="echo one; echo two").reply("It ran well."))
@@ -92,8 +66,8 @@ async def test_a_streamed_turn_with_a_tool_call_works(tmp_path, monkeypatch, scr
 @pytest.mark.parametrize(
     ("agent", "sent"),
     [
-        ("model: gpt-5-mini\nreasoning: {effort: high}", "high"),
-        ("model: gpt-5-mini", None),
+        ("model: gpt-5.4-mini\nreasoning: {effort: high}", "high"),
+        ("model: gpt-5.4-mini", None),
         ("model: gpt-4.1\nreasoning: {effort: high}", None),
     ],
 )
@@ -110,7 +84,7 @@ async def test_the_effort_is_sent_only_to_a_model_that_reasons(
 
 
 def test_a_provider_is_inferred_only_from_a_name_that_has_one():
-    names = {"gpt-5": "openai", "o3": "openai", "ft:gpt-4o:acme": "openai", "claude-opus-4": "anthropic"}
+    names = {"gpt-5.4": "openai", "o3": "openai", "ft:gpt-4o:acme": "openai", "claude-opus-4": "anthropic"}
     names |= {"gemini-2.5-pro": "google", "codestral-latest": "mistral", "grok-4": "xai"}
     names |= {"gpt-oss-20b": None, "olmo": None, "anthropic/claude-opus-4": None}
     assert {name: provider_of(name) for name in names} == names

@@ -27,7 +27,7 @@ def waits(monkeypatch):
 
 @pytest.fixture
 async def api(tmp_path, monkeypatch, scripted):
-    files = CODER | {CODER_FILE: "model: gpt-5-mini\nretry: {maxAttempts: 5, baseDelay: 2s}\n"}
+    files = CODER | {CODER_FILE: "model: gpt-5.4-mini\nretry: {maxAttempts: 5, baseDelay: 2s}\n"}
     async with running(tmp_path, files, monkeypatch, scripted.url) as api:
         yield api
 

@@ -22,7 +22,7 @@ def test_all_that_is_wrong_with_tools_and_their_lists_is_reported_together(tmp_p
         "task": "def task(): ...",
     }
     files = {f"src/app/a/tools/{name}.py": code for name, code in tools.items()}
-    files |= {"src/app/a/agent.yaml": "model: gpt-5\ntools: {deny: [runbash], allow: [task]}", "workspace/": ""}
+    files |= {"src/app/a/agent.yaml": "model: gpt-5.4\ntools: {deny: [runbash], allow: [task]}", "workspace/": ""}
 
     with pytest.raises(StartupError) as raised:
         build_programs(load_app(write_app(tmp_path, files)))
@@ -44,11 +44,11 @@ def test_all_that_is_wrong_with_tools_and_their_lists_is_reported_together(tmp_p
 
 def test_each_approval_that_has_no_effect_is_warned_of(tmp_path, caplog):
     code = """from threadyard import Agent, Tools
-agent = Agent(model="gpt-5", subagents={"child": "b"}, tools=Tools(
+agent = Agent(model="gpt-5.4", subagents={"child": "b"}, tools=Tools(
     approve=["denied", "judged", "sound", "runBash"], deny=["denied"], constrain={"judged": bool}
 ))"""
     files = {f"src/tools/{name}.py": f"def {name}(): ..." for name in ("denied", "judged", "sound")}
-    files |= {"src/app/a/index.py": code, "src/app/b/agent.yaml": "model: gpt-5\ntools: {approve: [writeFile]}"}
+    files |= {"src/app/a/index.py": code, "src/app/b/agent.yaml": "model: gpt-5.4\ntools: {approve: [writeFile]}"}
 
     build_programs(load_app(write_app(tmp_path, files | {"workspace/": ""})))
 

@@ -23,7 +23,7 @@ def broken(text):
 
 
 agent = Agent(
-    model="gpt-5-mini",
+    model="gpt-5.4-mini",
     system_prompt="You are the boss.",
     plan="- [ ] Delegate",
     subagents={name: f"/{name}" for name in ("worker", "judged", "gated", "banned", "broken", "unlisted")},

@@ -42,9 +42,9 @@ async def test_the_apps_own_counter_decides(talk, count, messages):
 
 
 async def test_the_chosen_model_writes_from_the_previous_summary_and_is_not_streamed(talk, scripted):
-    scripted.add(Script().user(REQUEST, model="gpt-5-nano").reply("ROLLED"))
+    scripted.add(Script().user(REQUEST, model="gpt-5.5").reply("ROLLED"))
 
-    assert await talk(3, "maxTokens: 1, model: gpt-5-nano") == ["ROLLED", "turn 2"]
+    assert await talk(3, "maxTokens: 1, model: gpt-5.5") == ["ROLLED", "turn 2"]
 
     transcript = scripted.requests[-2]["messages"][-1]["content"]
     assert [text in transcript for text in ("ROLLED", "turn 0", "turn 1", "turn 2")] == [True, False, True, False]

@@ -79,7 +79,7 @@ def test_generated_types_let_mypy_check_tool_calls_and_verify_notices_when_they_
 
 
 def test_verify_reads_the_env_file_and_names_what_is_missing(tmp_path):
-    files = {"src/app/other/agent.yaml": "model: claude-sonnet-4-5", ".env": b"\xef\xbb\xbfOPENAI_API_KEY='k'\r\n"}
+    files = {"src/app/other/agent.yaml": "model: claude-sonnet-5-6", ".env": b"\xef\xbb\xbfOPENAI_API_KEY='k'\r\n"}
     write_app(tmp_path, CODER | files)
 
     report = json.loads(cli(tmp_path, "verify", "--json", status=1, DATABASE_URL="postgresql://127.0.0.1:1/a").stdout)
@@ -116,7 +116,7 @@ def test_typegen_overwrites_no_file_of_the_authors(tmp_path):
 
 
 def test_the_langgraph_target_lists_all_that_it_cannot_serve_and_writes_nothing(tmp_path):
-    agent = "model: gpt-5-mini\nmemory: {scope: [route]}\ntools: {approve: [readFile]}"
+    agent = "model: gpt-5.4-mini\nmemory: {scope: [route]}\ntools: {approve: [readFile]}"
     hooks = {"src/middleware.py": "def middleware(request): ...", "src/thread_access.py": "def fallback(request): ..."}
     write_app(tmp_path, CODER | hooks | {"threadyard.yaml": JWT, "src/app/coder/agent.yaml": agent})
 

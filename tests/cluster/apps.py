@@ -40,7 +40,7 @@ def merged(base, change):
 
 
 def app_manifest(name="coder", **spec):
-    agents = {"coder": {"model": "gpt-5-mini", "systemPrompt": "You write code."}}
+    agents = {"coder": {"model": "gpt-5.4-mini", "systemPrompt": "You write code."}}
     defaults = {
         "agents": agents,
         "permissions": {"allow": {"bash": ["*"]}},

@@ -11,7 +11,7 @@ from threadyard.evals.datasets import read_cases
 from threadyard.memory import Record
 from threadyard.testing import Script
 
-AGENT = {"src/app/a/agent.yaml": "model: gpt-5-mini\nmemory: {scope: [route]}"}
+AGENT = {"src/app/a/agent.yaml": "model: gpt-5.4-mini\nmemory: {scope: [route]}"}
 LINES = '{"input": "é\u2028"}\n{"input": {"n": 1}, "expected": [2]}\n'
 RECORDED = """
 from threadyard.evals import Eval, llm_judge

@@ -16,8 +16,8 @@ from threadyard.testing import Script, ScriptedModel
 
 FOLDER = Path(__file__).parent
 SCHEMA = {"THREADYARD_DATABASE_SCHEMA": "stored"}
-APP = {"src/app/coder/agent.yaml": "model: gpt-5-mini\n", "workspace/": ""}
-APP["src/app/keeper/agent.yaml"] = "model: gpt-5-mini\nmemory: {scope: [route]}\n"
+APP = {"src/app/coder/agent.yaml": "model: gpt-5.4-mini\n", "workspace/": ""}
+APP["src/app/keeper/agent.yaml"] = "model: gpt-5.4-mini\nmemory: {scope: [route]}\n"
 KEEPER = "/keeper#agent"
 SCRIPT = (
     Script()

@@ -30,9 +30,9 @@ graph = StateGraph(State).add_sequence([speak, ask]).add_edge(START, "speak").co
 APP = {
     "threadyard.yaml": "permissions: {allow: {bash: [sh, echo]}}\n",
     "workspace/notes/seed.txt": "from the app\n",
-    "src/app/coder/agent.yaml": "model: gpt-5-mini\nmemory: {scope: [route]}\n",
+    "src/app/coder/agent.yaml": "model: gpt-5.4-mini\nmemory: {scope: [route]}\n",
     "src/app/coder/plan.md": "",
-    "src/app/coder/subagents/helper/agent.yaml": "model: gpt-5-mini\ntools: {allow: [runBash]}\n",
+    "src/app/coder/subagents/helper/agent.yaml": "model: gpt-5.4-mini\ntools: {allow: [runBash]}\n",
     "src/app/greet/[name]/index.py": "def workflow(input):\n    return {'greeting': input['word'] + input['name']}\n",
     "src/app/paint/index.py": GRAPH,
 }

@@ -66,7 +66,7 @@ def test_a_conversation_recorded_from_llama_cpp_replays_once_the_server_has_gone
 def test_langgraph_dev_serves_what_build_writes(tmp_path, scripted):
     scripted.add(Script().user("on their server").call("double", number=21).reply("", quote_result=True))
     files = {
-        "src/app/(a)/hello/agent.yaml": "model: gpt-5-mini",
+        "src/app/(a)/hello/agent.yaml": "model: gpt-5.4-mini",
         "src/app/flow/index.py": "async def workflow(input, ctx):\n    return [await ctx.tools.double(**input)]\n",
         "src/tools/double.py": "def double(number: int) -> int:\n    return 2 * number\n",
         "langgraph.json": '{"python_version": "3.11"}',

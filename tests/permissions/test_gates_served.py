@@ -25,7 +25,7 @@ def until_opened(subject):
     return Path(subject if isinstance(subject, str) else subject["target"]).exists() or Approve()
 
 agent = Agent(
-    model="gpt-5-mini",
+    model="gpt-5.4-mini",
     tools=Tools(approve=["deploy", "deploy_all"], constrain={"release": until_opened}),
     subagents={"gated": "/worker", "other": "/spare", "fickle": "/fickle", "barred": "/barred"},
     delegation=Delegation(
@@ -251,7 +251,7 @@ async def test_a_thread_parked_on_a_route_that_has_left_takes_a_new_turn(api, ca
 
 async def test_bad_rules_and_middleware_are_listed_with_the_other_problems(tmp_path):
     files = {
-        "src/app/a/agent.yaml": "modle: gpt-5-mini\n",
+        "src/app/a/agent.yaml": "modle: gpt-5.4-mini\n",
         "src/middleware.py": "",
         "threadyard.yaml": "permissions: {deny: {readFile: [etc]}}\n",
     }

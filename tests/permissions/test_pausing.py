@@ -46,9 +46,9 @@ APP = (
         "workspace/": "",
         "src/app/ask/[name]/index.py": GRAPH,
         "src/app/job/index.py": WORKFLOW,
-        "src/app/lead/agent.yaml": "model: gpt-5-mini\nsystemPrompt: You lead.\n",
+        "src/app/lead/agent.yaml": "model: gpt-5.4-mini\nsystemPrompt: You lead.\n",
         "src/app/lead/subagents/worker/agent.yaml": (
-            "model: gpt-5-mini\ndescription: Works.\nsystemPrompt: You work.\ntools: {allow: [runBash]}\n"
+            "model: gpt-5.4-mini\ndescription: Works.\nsystemPrompt: You work.\ntools: {allow: [runBash]}\n"
         ),
     }
 )

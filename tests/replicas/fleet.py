@@ -41,8 +41,8 @@ APP = {
     "src/middleware.py": MIDDLEWARE,
     "src/tools/charge.py": TOOL.format(name="charge", decorator=""),
     "src/tools/look.py": TOOL.format(name="look", decorator="@idempotent"),
-    "src/app/coder/agent.yaml": "model: gpt-5-mini\n",
-    "src/app/coder/subagents/helper/agent.yaml": "model: gpt-5-mini\ntools: {allow: [runBash]}\n",
+    "src/app/coder/agent.yaml": "model: gpt-5.4-mini\n",
+    "src/app/coder/subagents/helper/agent.yaml": "model: gpt-5.4-mini\ntools: {allow: [runBash]}\n",
 }
 
 

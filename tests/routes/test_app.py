@@ -53,7 +53,7 @@ def test_agent_yaml_means_the_same_however_it_was_saved(tmp_path, encoding, newl
 def test_all_broken_routes_are_listed_together_with_their_causes(tmp_path):
     broken = {
         "a/agent.yaml": ("model: [", "not valid YAML: line 1"),
-        "b/agent.yaml": ("", "model: gpt-5-mini"),
+        "b/agent.yaml": ("", "model: gpt-5.4-mini"),
         "c/agent.yaml": ("model: m\nsystem_prompt: x", "The keys are model, provider, systemPrompt"),
         "d/agent.yaml": (b"model: caf\xe9 au lait", "UTF-8"),
         "e/index.py": ("\nimport no_such_module", "line 2: ModuleNotFoundError"),

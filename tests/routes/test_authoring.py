@@ -69,7 +69,7 @@ graph = single(lambda state, runtime: {"out": runtime.context.user}, context_sch
     "app/shell/index": """async def workflow(input, ctx: Context):
     result = await ctx.sandbox.run("printenv COLOUR; sleep 600")
     return [result.stdout, result.exit_code]""",
-    "app/coder/index": "agent = Agent(model='gpt-5', subagents={'poet': Agent(model='gpt-5', description='Rhymes.')})",
+    "app/coder/index": "agent = Agent(model='gpt-5.5', subagents={'poet': Agent(model='m', description='Rhymes.')})",
 }
 APP = {f"src/{name}.py": HEAD + code for name, code in CODE.items()}
 APP["threadyard.yaml"] = """
@@ -168,7 +168,7 @@ def test_a_graph_with_a_breakpoint_stops_start_up(tmp_path):
 
 async def test_faulty_hooks_are_listed_with_the_other_problems(tmp_path):
     files = {
-        "src/app/a/agent.yaml": "model: gpt-5\ntools: {deny: [typo]}",
+        "src/app/a/agent.yaml": "model: gpt-5.4\ntools: {deny: [typo]}",
         "src/filesystem.py": "def filesystem(inner): ...",
         "src/sandbox.py": "async def provider(state_dir): ...",
     }

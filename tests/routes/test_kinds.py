@@ -35,12 +35,12 @@ CHAIN = """
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_openai import ChatOpenAI
-chain = ChatPromptTemplate([("user", "Chain {topic}")]) | ChatOpenAI(model="gpt-5-mini") | StrOutputParser()
+chain = ChatPromptTemplate([("user", "Chain {topic}")]) | ChatOpenAI(model="gpt-5.4-mini") | StrOutputParser()
 """
 APP = {
     **app_of("routes.md"),
     **app_of("langgraph.md"),
-    "src/app/due/agent.yaml": "model: gpt-5-mini",
+    "src/app/due/agent.yaml": "model: gpt-5.4-mini",
     "src/app/due/state.py": STATE,
     "src/app/plain/state.py": STATE,
     "src/app/plain/index.py": "def workflow(state): return state.due and [state.due.on]",

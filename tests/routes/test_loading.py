@@ -7,11 +7,11 @@ from threadyard.errors import StartupError
 from threadyard.routes.app import load_app
 from threadyard.specs.agent import AgentSpec
 
-YAML = "model: gpt-5\n"
+YAML = "model: gpt-5.4\n"
 
 
 def agent(arguments="", imports=""):
-    return f"from threadyard import *\n{imports}\nagent = Agent(model='gpt-5', {arguments})\n"
+    return f"from threadyard import *\n{imports}\nagent = Agent(model='gpt-5.4', {arguments})\n"
 
 
 def load(root, files):
@@ -59,7 +59,7 @@ def test_a_routes_own_tools_shadow_the_shared_ones_and_are_no_routes(tmp_path):
 
 
 def test_subagents_are_found_by_folder_alias_sibling_and_inline_and_only_siblings_are_served(tmp_path):
-    registered = "subagents={'alias': old, 'peer': 'b', 'inline': Agent(model='gpt-5')}"
+    registered = "subagents={'alias': old, 'peer': 'b', 'inline': Agent(model='gpt-5.4')}"
     files = {"src/app/a/index.py": agent(registered, "from .subagents.old.index import agent as old")}
     files |= {"src/app/a/subagents/old/index.py": agent(), "src/app/a/subagents/plain/agent.yaml": YAML}
 

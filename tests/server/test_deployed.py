@@ -46,5 +46,5 @@ def test_an_images_bypass_cannot_void_the_agentapps_deny_rules(deploy):
 
 def test_another_model_does_not_inherit_the_first_ones_provider(deploy):
     own = "summarization: {model: claude-x, provider: anthropic}"
-    assert deploy({"summarization": {"model": "gpt-5-mini"}}, own)[0].config.summarization.provider is None
+    assert deploy({"summarization": {"model": "gpt-5.4-mini"}}, own)[0].config.summarization.provider is None
     assert deploy({"summarization": {"maxTokens": 9}}, own)[0].config.summarization.provider == "anthropic"

@@ -269,7 +269,7 @@ def jwt_config(issuer):
 async def test_a_tokens_claims_decide_its_memory_and_whether_it_administers(serve, issuer, scripted):
     fact = {"subject": "a", "predicate": "b", "value": "c"}
     scripted.add(Script().user("keep this").call("remember", data=fact, content="a b c").reply("Kept."))
-    async with serve({"src/app/coder/agent.yaml": "model: gpt-5-mini\nmemory: {scope: [user]}\n"}) as ann:
+    async with serve({"src/app/coder/agent.yaml": "model: gpt-5.4-mini\nmemory: {scope: [user]}\n"}) as ann:
         body = RUN | {"input": {"messages": [{"role": "user", "content": "keep this"}]}}
         await ann.post("/threads/t/runs/wait", json=body, headers=issuer.sign("ann", org="acme"))
         for roles in ("administrator", ["user"], {"admin": True}):

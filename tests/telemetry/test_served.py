@@ -93,7 +93,7 @@ async def test_a_turn_is_counted_and_timed_and_no_label_names_its_thread(fleet, 
     assert increase("http_responses_total") == increase("http_responses_total", status="200") == 1
     assert 0 < increase("first_token_seconds_sum") < increase("run_seconds_sum")
     assert increase("first_token_seconds_count") == 1
-    assert increase("model_call_seconds_count", model="gpt-5-mini", outcome="ok") == 2
+    assert increase("model_call_seconds_count", model="gpt-5.4-mini", outcome="ok") == 2
     assert 0 < increase("model_tokens_total", direction="output") < increase("model_tokens_total", direction="input")
     assert increase("tool_call_seconds_count", tool="runBash", outcome="ok") == 1
     assert 0 < increase("sandbox_seconds_sum", operation="command") < increase("tool_call_seconds_sum")
@@ -139,8 +139,8 @@ async def test_one_trace_runs_from_the_client_through_a_forward_to_the_model_and
     run = [request, "forward", request, f"invoke_agent {ROUTE}"]
     assert sorted(lineage(span)[4:] for span in spans.values() if lineage(span)[:4] == run) == [
         [],
-        ["chat gpt-5-mini"],
-        ["chat gpt-5-mini"],
+        ["chat gpt-5.4-mini"],
+        ["chat gpt-5.4-mini"],
         ["execute_tool runBash"],
         ["execute_tool runBash", "sandbox command"],
         ["execute_tool runBash", "sandbox open"],
@@ -149,7 +149,7 @@ async def test_one_trace_runs_from_the_client_through_a_forward_to_the_model_and
     assert named[run[-1]]["gen_ai.conversation.id"] == thread
     assert named[run[-1]]["service.name"] == "fleet"
     assert named["forward"]["service.instance.id"] != named[run[-1]]["service.instance.id"]
-    assert named["chat gpt-5-mini"]["gen_ai.usage.output_tokens"] > 0
+    assert named["chat gpt-5.4-mini"]["gen_ai.usage.output_tokens"] > 0
     assert named["sandbox command"]["process.exit.code"] == 3
     assert increase("forwards_total") == increase("forwards_total", outcome="ok") == 1
     assert not re.search(f"{PRIVATE}|{TOKEN}|{MODEL_KEY}".encode(), b"".join(receiver.bodies["/v1/traces"]))

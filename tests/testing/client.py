@@ -20,7 +20,7 @@ def connect(url, api_key="unused", max_retries=0):
     return openai.OpenAI(base_url=url, api_key=api_key, max_retries=max_retries, timeout=30)
 
 
-def ask(client, *messages, model="gpt-5-mini", stream=False):
+def ask(client, *messages, model="gpt-5.4-mini", stream=False):
     """The assistant's message, put together by the client if it was streamed."""
     if not stream:
         return client.chat.completions.create(model=model, messages=messages).choices[0].message

@@ -18,7 +18,7 @@ TOOLS = {
         "def weather(city: str, ctx: SyncContext, days: int = 1):\n    return 'real'\n"
     ),
     "src/tools/news.py": "from langchain.tools import tool\n\n@tool\ndef news(topic: str):\n    'News.'\n    return 1",
-    "src/app/coder/subagents/helper/agent.yaml": "model: claude-sonnet-4-5\nsystemPrompt: You help.\n",
+    "src/app/coder/subagents/helper/agent.yaml": "model: claude-sonnet-5-6\nsystemPrompt: You help.\n",
 }
 
 
@@ -86,7 +86,7 @@ def test_a_failed_run_shows_its_cause_and_a_refused_one_raises(app):
 
 
 def test_memory_is_seeded_for_a_caller(tmp_path):
-    write_app(tmp_path, {"src/app/a/agent.yaml": "model: gpt-5-mini\nmemory: {scope: [tenant]}"})
+    write_app(tmp_path, {"src/app/a/agent.yaml": "model: gpt-5.4-mini\nmemory: {scope: [tenant]}"})
     with Harness(tmp_path, caller=allow(tenant="acme")) as harness:
         harness.remember(Record(namespace="tenant=acme", content="Tea."))
         assert "Tea." in harness.run("hi", Script().user().reply("Hi.")).system_prompts[0]
@@ -95,7 +95,8 @@ def test_memory_is_seeded_for_a_caller(tmp_path):
 def test_what_is_recorded_replays_with_no_provider(tmp_path, scripted, monkeypatch):
     """The scripted model stands in for the provider. tests/interop records from a real one."""
     app = write_app(
-        tmp_path / "app", CODER | {"src/app/coder/subagents/helper/agent.yaml": "model: gpt-5\nsystemPrompt: You help."}
+        tmp_path / "app",
+        CODER | {"src/app/coder/subagents/helper/agent.yaml": "model: gpt-5.4\nsystemPrompt: You help."},
     )
     script = Script().user("same words").call("task", subagent="helper", input="same words").reply("Ça va.")
     scripted.add(script.user("same words", system="You help.").reply("Helped.").user("and then").reply("Bye."))
@@ -164,8 +165,8 @@ async def test_routes_run_as_plain_graphs_and_a_deny_rule_still_holds(tmp_path, 
     )
     scripted.add(script.reply("Done.").user("plain child").call("weather", city="Rome").reply("", quote_result=True))
     files = {
-        "src/app/coder/agent.yaml": "model: gpt-5-mini",
-        "src/app/coder/subagents/helper/agent.yaml": "model: gpt-5-mini",
+        "src/app/coder/agent.yaml": "model: gpt-5.4-mini",
+        "src/app/coder/subagents/helper/agent.yaml": "model: gpt-5.4-mini",
         "src/app/flow/index.py": "async def workflow(input, ctx):\n    return await ctx.tools.weather(**input)\n",
         "threadyard.yaml": "permissions: {deny: {tool: [news]}}",
     }

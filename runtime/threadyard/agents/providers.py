@@ -26,14 +26,6 @@ def _stop_openrouter_retries(model: Any) -> None:
     model.client.sdk_configuration.retry_config = None
 
 
-def _stop_google_retries(model: Any) -> None:
-    # Each gRPC method retries for ten minutes, and LangChain does not pass on the option that would stop it.
-    # Making the client now also lets every copy of the model share one channel. There is none outside an event loop.
-    if client := model.async_client:
-        for method in client.transport._wrapped_methods.values():
-            method._retry = None
-
-
 @dataclass(frozen=True)
 class Integration:
     langchain_name: str
@@ -74,7 +66,6 @@ INTEGRATIONS: Mapping[Provider, Integration] = {
         "GOOGLE_API_ENDPOINT",
         {level: {"thinking_budget": tokens} for level, tokens in _THINKING_TOKENS.items()},
         _ONE_ATTEMPT,
-        _stop_google_retries,
     ),
     "mistral": Integration(
         "mistralai",

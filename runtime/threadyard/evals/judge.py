@@ -17,7 +17,7 @@ _INSTRUCTIONS = (
 
 
 def llm_judge(
-    criteria: str, *, model: str = "gpt-5-mini", provider: Provider | None = None, threshold: float | None = None
+    criteria: str, *, model: str = "gpt-5.4-mini", provider: Provider | None = None, threshold: float | None = None
 ) -> Scorer:
     """`criteria` may use {{input}}, {{expected}} and {{output}}. A script answers it at `.user(system="You grade")`."""
 

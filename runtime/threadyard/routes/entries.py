@@ -32,7 +32,7 @@ _KINDS: dict[Kind, tuple[str, Callable[[object], bool]]] = {
 
 def load_entry(file: Path, modules: Modules) -> tuple[Kind, object]:
     if file.suffix == ".yaml":
-        return "agent", load_spec(file, AgentSpec, example="model: gpt-5-mini")
+        return "agent", load_spec(file, AgentSpec, example="model: gpt-5.4-mini")
     defined = vars(modules.load(file))
     named = [kind for kind in _KINDS if kind in defined]
     # The type counts as well as the name: LangGraph's users call a builder `workflow`, and itertools has a `chain`.
@@ -42,7 +42,7 @@ def load_entry(file: Path, modules: Modules) -> tuple[Kind, object]:
         case []:
             wrong = [f"{kind} is a {type(defined[kind]).__name__}, not {_KINDS[kind][0]}" for kind in named]
             cause = "; ".join(wrong) or "defines no agent, workflow, graph or chain"
-            raise BrokenFile(f'{cause}. Define one of the four, such as `agent = Agent(model="gpt-5-mini")`.')
+            raise BrokenFile(f'{cause}. Define one of the four, such as `agent = Agent(model="gpt-5.4-mini")`.')
         case several:
             raise BrokenFile(f"defines {' and '.join(several)}, and a route has one entry. Rename all but one.")
 

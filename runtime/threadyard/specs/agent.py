@@ -61,7 +61,7 @@ class Skill(Portable):
 
 class AgentSpec(Portable):
     model: str = Field(min_length=1, max_length=256)
-    """The model's name at its provider, such as gpt-5-mini."""
+    """The model's name at its provider, such as gpt-5.4-mini."""
     provider: Provider | None = None
     """Omitted: inferred from the model's name."""
     system_prompt: str = ""

@@ -109,8 +109,8 @@ class Reflect(Portable):
 
 
 class Distill(Portable):
-    model: str = Field("gpt-5-mini", min_length=1, max_length=256)
-    """Omitted: gpt-5-mini."""
+    model: str = Field("gpt-5.4-mini", min_length=1, max_length=256)
+    """Omitted: gpt-5.4-mini."""
     provider: Provider | None = None
     """Omitted: inferred from the model's name."""
     max_batches: int = Field(5, ge=1)

@@ -17,7 +17,7 @@ from tests.cluster.waiting import eventually
 ROOT = Path(__file__).parents[3]
 CHART = ROOT / "charts/threadyard-app"
 PROMPT = '{{ .Release.Name }} {{ fail "x" }} <no value>\n---\nkind: Secret # é 🧵\n\n'
-AGENTS = {"coder": {"model": "gpt-5-mini", "systemPrompt": PROMPT}}
+AGENTS = {"coder": {"model": "gpt-5.4-mini", "systemPrompt": PROMPT}}
 SPEC = app_manifest(agents=AGENTS, replicas=0, sandbox={"security": {"runAsUser": 1000680000}})["spec"]
 INGRESS = {"enabled": True, "host": "coder.example.com", "className": "nginx", "tlsSecretName": "coder-tls"}
 ROUTE = {"enabled": True, "parentRefs": [{"name": "public", "namespace": "edge"}], "hostnames": ["coder.example.com"]}
@@ -156,7 +156,7 @@ async def test_a_release_is_installed_upgraded_and_uninstalled_and_its_data_stay
         database = await eventually(lambda: cluster.get("PersistentVolumeClaim", "coder-data", namespace))
         await (await app.sandbox(activeUntil=from_now(600))).sh("echo kept >/workspace/file")
 
-        await release(spec=SPEC | {"agents": {"writer": {"model": "gpt-5"}}})
+        await release(spec=SPEC | {"agents": {"writer": {"model": "gpt-5.4"}}})
         assert list((await app.get())["spec"]["agents"]) == ["writer"]
         assert not await cluster.get("Ingress", "coder", namespace)
 

@@ -20,8 +20,8 @@ pytestmark = pytest.mark.native
 JOB = "echo x >> starts; until [ -e go ]; do sleep 0.5; done; echo ok"
 AGENTS = {
     "coder": {"subagents": {"helper": "/helper"}},
-    "helper": {"model": "gpt-5-mini", "description": "Helps.", "tools": {"allow": ["runBash"]}},
-    "careful": {"model": "gpt-5-mini", "tools": {"approve": ["runBash"]}},
+    "helper": {"model": "gpt-5.4-mini", "description": "Helps.", "tools": {"allow": ["runBash"]}},
+    "careful": {"model": "gpt-5.4-mini", "tools": {"approve": ["runBash"]}},
 }
 
 

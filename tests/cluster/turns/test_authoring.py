@@ -18,7 +18,7 @@ async def test_the_research_example_runs_from_its_own_image_beside_declared_agen
             "subagents": {"helper": "worker"},
             "tools": {"deny": ["writeFile"]},
         },
-        "worker": {"model": "gpt-5-mini", "systemPrompt": "You do the work.", "tools": {"allow": ["runBash"]}},
+        "worker": {"model": "gpt-5.4-mini", "systemPrompt": "You do the work.", "tools": {"allow": ["runBash"]}},
     }
     permissions = {"allow": {"bash": ["id"]}, "deny": {"bash": ["rm"]}}
     app = await make_app(image=RESEARCH_IMAGE, env=model_env, agents=agents, permissions=permissions)

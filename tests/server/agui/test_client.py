@@ -15,7 +15,7 @@ URL = "/agui/%2Fcoder%23agent"
 APP = CODER | {
     "threadyard.yaml": "permissions: {allow: {bash: [echo]}}\n",
     "src/app/coder/plan.md": "",
-    "src/app/coder/subagents/reader/agent.yaml": "model: gpt-5-mini\ntools: {allow: [listDir]}\n",
+    "src/app/coder/subagents/reader/agent.yaml": "model: gpt-5.4-mini\ntools: {allow: [listDir]}\n",
 }
 
 
