@@ -40,7 +40,7 @@ def test_a_stream_splits_arguments_and_ends_with_the_reason_and_the_usage(model,
     )
     assert len([part.choices[0].delta.tool_calls[0].function.arguments for part in parts]) == 4
     assert finish.choices[0].finish_reason == "tool_calls"
-    assert usage.usage == client.chat.completions.create(**request).usage
+    assert usage.usage.total_tokens == client.chat.completions.create(**request).usage.total_tokens
     assert (usage.usage.prompt_tokens, usage.usage.completion_tokens, usage.usage.total_tokens) == (3, 9, 12)
     assert not any(chunk.usage for chunk in client.chat.completions.create(**request, stream=True))
 

@@ -54,7 +54,7 @@ def test_only_health_is_open_without_the_key(control):
     [
         ("POST", "/scripts", '{"turns": [{"usr": "hi"}]}', 400, "turns.0.usr"),
         ("POST", "/v1/chat/completions", "{", 400, "Invalid JSON"),
-        ("POST", "/v1/responses", "{}", 404, "/v1/chat/completions"),
+        ("POST", "/v1/embeddings", "{}", 404, "/v1/chat/completions"),
         ("POST", "/holds/nothing/release", "", 404, "'nothing'"),
         ("GET", "/holds/nothing?count=many", "", 400, "count"),
     ],

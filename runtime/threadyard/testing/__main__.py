@@ -22,12 +22,12 @@ async def serve(stage: Stage, listener: socket.socket, api_key: str | None) -> N
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        prog="python -m threadyard.testing", description="Serve an OpenAI-compatible model that follows a script."
+        prog="python -m threadyard.testing", description="Serve a model that follows a script, in each provider's API."
     )
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     parser.add_argument("--port", type=int, default=0, help="the port to listen on (default: a free one)")
     parser.add_argument("--script", action="append", default=[], metavar="FILE", help="YAML or JSON; may be repeated")
-    parser.add_argument("--api-key", metavar="KEY", help="require this bearer token everywhere but /healthz")
+    parser.add_argument("--api-key", metavar="KEY", help="require this key everywhere but /healthz")
     options = parser.parse_args()
     stage = Stage()
     try:

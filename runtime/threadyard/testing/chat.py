@@ -1,105 +1,65 @@
-"""A chat completion request, and the rules by which OpenAI refuses one."""
+"""Read messages in the Chat Completions format, which OpenAI, Mistral and many other servers share."""
 
-from typing import Literal, Self
+from collections.abc import Iterable
 
-from pydantic import BaseModel, Field, ValidationError
+from threadyard.testing.apis.base import Wire, compact
+from threadyard.testing.apis.rules import check_image_url, check_tool_results
+from threadyard.testing.conversation import CallMade, Message, Role
+from threadyard.testing.refusal import Refusal
 
-from threadyard.specs.base import JsonObject, problems
-
-
-class Refusal(Exception):
-    """An HTTP error in OpenAI's shape."""
-
-    def __init__(
-        self, message: str, *, status: int = 400, code: str | None = None, retry_after: float | None = None
-    ) -> None:
-        super().__init__(message)
-        self.status = status
-        self.code = code
-        self.retry_after = retry_after
-
-    def body(self) -> JsonObject:
-        kind = "server_error" if self.status >= 500 else "invalid_request_error"
-        return {"error": {"message": str(self), "type": kind, "param": None, "code": self.code}}
+ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+}
 
 
-class Part(BaseModel):
-    text: str = ""
+class Chat:
+    """A model's name, and messages whose types have been checked."""
 
-
-class CallMade(BaseModel):
-    id: str
-
-
-class Message(BaseModel):
-    role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[Part] | None = None
-    tool_calls: list[CallMade] | None = Field(default=None, min_length=1)
-    tool_call_id: str | None = None
-
-    @property
-    def text(self) -> str:
-        if isinstance(self.content, list):
-            return "".join(part.text for part in self.content)
-        return self.content or ""
-
-
-class StreamOptions(BaseModel):
-    include_usage: bool = False
-
-
-class Chat(BaseModel):
-    """The fields that decide the answer. Any others are accepted and ignored."""
-
-    model: str
-    messages: list[Message] = Field(min_length=1)
-    stream: bool | None = None
-    stream_options: StreamOptions | None = None
-
-    @classmethod
-    def parse(cls, body: bytes) -> Self:
-        try:
-            return cls.model_validate_json(body)
-        except ValidationError as error:
-            raise Refusal(f"This is not a chat completion request: {'; '.join(problems(error))}") from None
-
-    def last(self, role: str) -> str:
-        return next((message.text for message in reversed(self.messages) if message.role == role), "")
-
-    @property
-    def system(self) -> str:
-        return "\n".join(message.text for message in self.messages if message.role in ("system", "developer"))
-
-    @property
-    def step(self) -> int:
-        """How many times the model has answered since the last user message."""
-        count = 0
-        for message in reversed(self.messages):
-            if message.role == "user":
-                break
-            count += message.role == "assistant"
-        return count
+    def __init__(self, model: str, messages: Iterable[Wire]) -> None:
+        self.model = model
+        self.messages = [_message(position, message) for position, message in enumerate(messages)]
 
     def check_tool_results(self) -> None:
-        """Every tool call has one result, straight after the message that made it."""
-        unanswered: dict[str | None, None] = {}
-        for index, message in enumerate(self.messages):
-            if message.role != "tool":
-                _refuse_any(unanswered)
-                unanswered = dict.fromkeys(call.id for call in message.tool_calls or ())
-            elif message.tool_call_id in unanswered:
-                del unanswered[message.tool_call_id]
-            else:
-                raise Refusal(
-                    "Messages with role 'tool' must be a response to a preceding message with 'tool_calls'. "
-                    f"messages[{index}] answers {message.tool_call_id!r}, which is not waiting for a result."
-                )
-        _refuse_any(unanswered)
+        check_tool_results(self.messages)
 
 
-def _refuse_any(unanswered: dict[str | None, None]) -> None:
-    if unanswered:
-        raise Refusal(
-            "An assistant message with 'tool_calls' must be followed by tool messages responding to each "
-            f"'tool_call_id'. These have no response: {', '.join(map(str, unanswered))}."
-        )
+def tool_names(tools: Iterable[Wire]) -> list[str]:
+    return [tool["function"]["name"] for tool in tools if "function" in tool]
+
+
+def _message(position: int, message: Wire) -> Message:
+    role = ROLES.get(message["role"])
+    if role is None:
+        raise Refusal(f"messages.{position}.role: the scripted model does not take {message['role']!r}. Use 'tool'.")
+    content = message.get("content") or message.get("refusal") or ""
+    texts, attachments = ((content,), ()) if isinstance(content, str) else _parts(position, content)
+    if role != "assistant":
+        return Message(role, position, texts, attachments, (), message.get("tool_call_id") or "")
+    calls = tuple(map(_call, message.get("tool_calls") or ()))
+    return Message(role, position, texts, attachments, calls, "", str(message.get("reasoning_content") or ""))
+
+
+def _parts(position: int, parts: Iterable[Wire]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    texts, attachments = [], []
+    for part in parts:
+        kind = part["type"]
+        if kind in ("text", "refusal"):
+            texts.append(part[kind])
+        elif kind != "thinking":
+            attachments.append(compact(part))
+        if kind == "image_url":
+            image = part["image_url"]
+            check_image_url(f"messages[{position}]", image if isinstance(image, str) else image["url"])
+    return tuple(texts), tuple(attachments)
+
+
+def _call(call: Wire) -> CallMade:
+    target = call.get("function") or call["custom"]
+    arguments = target.get("arguments", target.get("input"))
+    return CallMade(
+        call.get("id") or "", target["name"], arguments if isinstance(arguments, str) else compact(arguments)
+    )

@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import json
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,20 +10,31 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import from_json
 
 from threadyard.specs.base import problems
-from threadyard.testing.answer import Answer
-from threadyard.testing.chat import Chat, Refusal
-from threadyard.testing.script import Script
+from threadyard.testing.answer import compose
+from threadyard.testing.apis.base import Address, Api, Stream, Wire
+from threadyard.testing.apis.chat_completions import ChatCompletions
+from threadyard.testing.apis.ollama_chat import OllamaChat, describe_model
+from threadyard.testing.apis.paths import PATHS
+from threadyard.testing.conversation import Conversation
+from threadyard.testing.refusal import Refusal
+from threadyard.testing.script import BreakOff, Hold, Script, Step
 from threadyard.testing.stage import Cue, Gate, Stage, unanswered
 
 MAX_REQUEST_BYTES = 32 * 2**20
 BACKLOG = 4096
+APIS = web.AppKey("apis", dict[web.AbstractRoute, type[Api]])
 
 
 class Wait(BaseModel, extra="forbid"):
     count: int = Field(default=1, ge=1)
     timeout: float = Field(default=30, ge=0, allow_inf_nan=False)
+
+
+class Show(BaseModel):
+    model: str
 
 
 class Endpoints:
@@ -32,7 +44,8 @@ class Endpoints:
 
     def app(self) -> web.Application:
         app = web.Application(middlewares=[_errors, self._authenticate], client_max_size=MAX_REQUEST_BYTES)
-        app.router.add_post("/v1/chat/completions", self._complete)
+        app[APIS] = {app.router.add_post(path, self._complete): api for path, api in PATHS.items()}
+        app[APIS][app.router.add_post("/api/show", self._show)] = OllamaChat
         app.router.add_get("/healthz", self._health)
         app.router.add_post("/scripts", self._add)
         app.router.add_get("/requests", self._requests)
@@ -43,21 +56,35 @@ class Endpoints:
     @web.middleware
     async def _authenticate(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if self._api_key is not None and request.path != "/healthz":
-            given = request.headers.get("Authorization", "").encode(errors="surrogateescape")
-            if not hmac.compare_digest(given, f"Bearer {self._api_key}".encode()):
-                raise Refusal("Incorrect API key provided.", status=401, code="invalid_api_key")
+            api, expected = _api(request), self._api_key.encode()
+            if not any(hmac.compare_digest(key.encode(errors="surrogateescape"), expected) for key in api.given_keys()):
+                raise api.wrong_key()
         return await handler(request)
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:
-        body = await request.read()
-        chat = Chat.parse(body)
-        self._stage.keep(body)
-        chat.check_tool_results()
-        cue = self._stage.cue(chat)
+        api, raw = _api(request), await request.read()
+        body = _parse(raw)
+        self._stage.keep(raw)
+        conversation = api.read(body)
+        conversation = api.fit(conversation, self._stage.context_windows.get(conversation.model))
+        *earlier, cue = self._stage.cues(conversation)
+        api.check_replay(conversation, [each.step for each in earlier])
+        step = await self._after_faults(conversation, cue)
+        answer = compose(conversation, step, api.call_id, self._stage.cache.use(conversation))
+        break_off = cue.step.break_off if cue.breaks_off() else None
+        if not conversation.stream:
+            return await _send_whole(request, json.dumps(api.whole(answer)).encode(), break_off)
+        response = web.StreamResponse(headers={"Content-Type": api.stream_type, "Cache-Control": "no-cache"})
+        await response.prepare(request)
+        await self._send_stream(request, response, api.stream(answer), cue.step.hold, break_off)
+        return response
+
+    async def _after_faults(self, conversation: Conversation, cue: Cue) -> Step:
+        """Wait and fail as the script says, and return what is to be said."""
         step = cue.step
         if step.delay_seconds:
             await asyncio.sleep(step.delay_seconds)
-        if step.hold and not (chat.stream and step.hold.after_chunks):
+        if step.hold and not (conversation.stream and step.hold.after_chunks):
             await self._gate(step.hold.name).hold()
         if step.fail and cue.fails():
             raise Refusal(
@@ -66,25 +93,33 @@ class Endpoints:
                 code="scripted_failure",
                 retry_after=step.fail.retry_after_seconds,
             )
+        if cue.is_empty():
+            return Step(reasoning=step.reasoning, reply="")
         if not step.answers:
-            raise unanswered(chat)
-        send = self._stream if chat.stream else _send_whole
-        return await send(request, Answer(chat, step), cue)
+            raise unanswered(conversation)
+        return step
 
-    async def _stream(self, request: web.Request, answer: Answer, cue: Cue) -> web.StreamResponse:
-        hold, break_off = cue.step.hold, cue.step.break_off if cue.breaks_off() else None
-        chunks = answer.chunks()[: break_off.after_chunks if break_off else None]
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
-        await response.prepare(request)
+    async def _send_stream(
+        self,
+        request: web.Request,
+        response: web.StreamResponse,
+        stream: Stream,
+        hold: Hold | None,
+        break_off: BreakOff | None,
+    ) -> None:
+        chunks = stream.chunks[: break_off.after_chunks if break_off else None]
         if hold and hold.after_chunks:
             await response.write(b"".join(chunks[: hold.after_chunks]))
             await self._gate(hold.name).hold()
             chunks = chunks[hold.after_chunks :]
-        if break_off:
-            await _break_off(request, response, b"".join(chunks))
+        if break_off and not break_off.cleanly:
+            await _drop_connection(request, response, b"".join(chunks))
         else:
-            await response.write_eof(b"".join(chunks) + answer.ending())
-        return response
+            await response.write_eof(b"".join(chunks) + (b"" if break_off else stream.ending))
+
+    async def _show(self, request: web.Request) -> web.Response:
+        model = Show.model_validate_json(await request.read()).model
+        return web.json_response(describe_model(self._stage.context_windows.get(model)))
 
     async def _health(self, request: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
@@ -115,17 +150,33 @@ class Endpoints:
             raise Refusal(str(error), status=404) from None
 
 
-async def _send_whole(request: web.Request, answer: Answer, cue: Cue) -> web.StreamResponse:
-    body = answer.whole()
-    if not cue.breaks_off():
-        return web.json_response(body=body)
+def _api(request: web.Request) -> Api:
+    """The API that the request is for. The controls and unknown paths take OpenAI's key and have its errors."""
+    kind = request.app[APIS].get(request.match_info.route, ChatCompletions)
+    return kind(Address(request.path, request.match_info, request.headers))
+
+
+def _parse(raw: bytes) -> Wire:
+    try:
+        # Unlike the standard library's parser, this one refuses a lone surrogate.
+        body = from_json(raw, allow_inf_nan=False)
+    except ValueError as error:
+        raise Refusal(f"Invalid JSON: {error}. The body must be UTF-8, with no lone surrogate.") from None
+    if not isinstance(body, dict):
+        raise Refusal("The body must be a JSON object.")
+    return body
+
+
+async def _send_whole(request: web.Request, body: bytes, break_off: BreakOff | None) -> web.StreamResponse:
+    if break_off is None or break_off.cleanly:
+        return web.json_response(body=body[: len(body) // 2] if break_off else body)
     response = web.StreamResponse(headers={"Content-Type": "application/json", "Content-Length": str(len(body))})
     await response.prepare(request)
-    await _break_off(request, response, body[: len(body) // 2])
+    await _drop_connection(request, response, body[: len(body) // 2])
     return response
 
 
-async def _break_off(request: web.Request, response: web.StreamResponse, last: bytes) -> None:
+async def _drop_connection(request: web.Request, response: web.StreamResponse, last: bytes) -> None:
     await response.write(last)
     if request.transport:
         request.transport.close()
@@ -140,11 +191,16 @@ async def _errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     except ValidationError as error:
         refusal = Refusal("; ".join(problems(error)))
     except web.HTTPNotFound:
-        refusal = Refusal(f"There is no {request.path}. The model is at /v1/chat/completions.", status=404)
+        refusal = Refusal(
+            f"There is no {request.path}. The model is at /v1/chat/completions, and at the paths of other APIs "
+            "that docs/scripted-model.md lists.",
+            status=404,
+        )
     except web.HTTPClientError as error:
         refusal = Refusal(error.text or error.reason, status=error.status)
-    headers = {} if refusal.retry_after is None else {"Retry-After": f"{refusal.retry_after:g}"}
-    return web.json_response(refusal.body(), status=refusal.status, headers=headers)
+    api = _api(request)
+    retry = {} if refusal.retry_after is None else {"Retry-After": f"{refusal.retry_after:g}"}
+    return web.json_response(api.error(refusal), status=refusal.status, headers=api.error_headers(refusal) | retry)
 
 
 def listen(host: str, port: int) -> socket.socket:

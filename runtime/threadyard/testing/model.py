@@ -17,10 +17,12 @@ T = TypeVar("T")
 
 
 class ScriptedModel:
-    """An OpenAI-compatible server on a free loopback port, for the length of a `with` block."""
+    """A server of the providers' APIs on a free loopback port, for the length of a `with` block."""
 
     url: str
-    """The client's `base_url`, ending in `/v1`. Set on entering the block."""
+    """An OpenAI client's `base_url`, ending in `/v1`. Set on entering the block."""
+    origin: str
+    """`url` without the `/v1`, for the clients of other providers."""
 
     def __init__(self, script: Script | None = None, *, api_key: str | None = None) -> None:
         self._api_key = api_key
@@ -38,6 +40,7 @@ class ScriptedModel:
             stack.callback(portal.call, portal.stop, True)
             stack.enter_context(portal.wrap_async_context_manager(serving(self._stage, listener, self._api_key)))
             self.url, self._portal, self._running = base_url(listener), portal, stack.pop_all()
+        self.origin = self.url.removesuffix("/v1")
         return self
 
     def __exit__(self, *exception: object) -> None:

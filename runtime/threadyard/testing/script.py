@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import yaml
 from pydantic import Field, ValidationError
@@ -11,6 +11,8 @@ from threadyard.specs.base import JsonObject, Spec, problems
 
 Times = Annotated[int, Field(ge=1)] | None
 Chunks = Annotated[int, Field(ge=0)]
+Stop = Literal["length", "refusal", "content_filter"]
+CallIds = Literal["empty", "missing", "same"]
 
 
 class Call(Spec):
@@ -30,6 +32,13 @@ class BreakOff(Spec):
     after_chunks: Chunks = 1
     times: Times = None
     """How many answers break off. Omitted: all of them."""
+    cleanly: bool | None = None
+    """End the HTTP body properly, so that only the missing finish shows the break."""
+
+
+class Empty(Spec):
+    times: Times = None
+    """How many answers are empty. Omitted: all of them."""
 
 
 class Hold(Spec):
@@ -40,13 +49,19 @@ class Hold(Spec):
 class Step(Spec):
     """One assistant message, and the faults on the way to it."""
 
+    reasoning: str | None = None
     reply: str | None = None
     quote_result: bool | None = None
     """Append the last tool result to the reply."""
     calls: tuple[Call, ...] | None = Field(default=None, min_length=1)
+    stop: Stop | None = None
+    """Why the answer ends, if not because it is complete."""
+    call_ids: CallIds | None = None
+    """What is wrong with the ids of the calls."""
     delay_seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     fail: Failure | None = None
     hold: Hold | None = None
+    empty: Empty | None = None
     break_off: BreakOff | None = None
 
     @property
@@ -60,7 +75,7 @@ class Turn(Spec):
     user: str = ""
     """Text that the last user message contains."""
     system: str | None = None
-    """Text that the system prompt contains."""
+    """Text that the system prompt, or the latest notice of some name, contains."""
     model: str | None = None
     """The exact name of the model."""
     steps: tuple[Step, ...] = ()
@@ -70,6 +85,8 @@ class Script(Spec):
     """Each method returns a longer script and leaves this one as it was. A fault applies to the answer after it."""
 
     turns: tuple[Turn, ...] = ()
+    context_windows: dict[str, Annotated[int, Field(ge=1)]] | None = None
+    """The most tokens that a request may have, by the exact name of the model."""
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -92,6 +109,15 @@ class Script(Spec):
         """Begin a turn for user messages that contain `text`; with no text, for any message."""
         return self.model_copy(update={"turns": (*self.turns, Turn(user=text, system=system, model=model))})
 
+    def context_window(self, model: str, tokens: int) -> Self:
+        """Refuse requests to `model` that have more than this many tokens."""
+        checked = Script(context_windows={**(self.context_windows or {}), model: tokens})
+        return self.model_copy(update={"context_windows": checked.context_windows})
+
+    def think(self, text: str) -> Self:
+        """Reason before the next answer."""
+        return self._next(Step(reasoning=text))
+
     def reply(self, text: str, *, quote_result: bool = False) -> Self:
         """Answer with text, followed by the last tool result if `quote_result` is set."""
         return self._next(Step(reply=text, quote_result=quote_result or None))
@@ -108,6 +134,18 @@ class Script(Spec):
         calls = (*(steps[-1].calls or ()), _call(tool, raw, arguments))
         return self._with_steps(*steps[:-1], steps[-1].model_copy(update={"calls": calls}))
 
+    def stop(self, reason: Stop) -> Self:
+        """End the next answer for this reason."""
+        return self._next(Step(stop=reason))
+
+    def call_ids(self, kind: CallIds) -> Self:
+        """Give the calls of the next answer ids that are empty, missing, or all the same."""
+        return self._next(Step(call_ids=kind))
+
+    def empty(self, times: int | None = None) -> Self:
+        """Finish with no text and no call in place of the next answer: the first `times` times, or always."""
+        return self._next(Step(empty=Empty(times=times)))
+
     def delay(self, seconds: float) -> Self:
         """Wait before each attempt at the next answer."""
         return self._next(Step(delay_seconds=seconds))
@@ -120,9 +158,9 @@ class Script(Spec):
         """Keep the next answer, or the rest of its stream, back until `name` is released."""
         return self._next(Step(hold=Hold(name=name, after_chunks=after_chunks)))
 
-    def break_off(self, *, after_chunks: int = 1, times: int | None = None) -> Self:
-        """Drop the connection part-way through the next answer: the first `times` times, or always."""
-        return self._next(Step(break_off=BreakOff(after_chunks=after_chunks, times=times)))
+    def break_off(self, *, after_chunks: int = 1, times: int | None = None, cleanly: bool = False) -> Self:
+        """Drop the connection, or `cleanly` end the body, part-way through the next answer: `times` times or always."""
+        return self._next(Step(break_off=BreakOff(after_chunks=after_chunks, times=times, cleanly=cleanly or None)))
 
     def _steps(self) -> tuple[Step, ...]:
         if not self.turns:

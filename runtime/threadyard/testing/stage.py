@@ -4,7 +4,9 @@ import asyncio
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from threadyard.testing.chat import Chat, Refusal
+from threadyard.testing.conversation import Conversation
+from threadyard.testing.prompt_cache import PromptCache
+from threadyard.testing.refusal import Refusal
 from threadyard.testing.script import Script, Step, Turn
 
 KEPT_REQUESTS = 1000
@@ -49,6 +51,9 @@ class Cue:
     def fails(self) -> bool:
         return self.step.fail is not None and self._among_first("fail", self.step.fail.times)
 
+    def is_empty(self) -> bool:
+        return self.step.empty is not None and self._among_first("empty", self.step.empty.times)
+
     def breaks_off(self) -> bool:
         return self.step.break_off is not None and self._among_first("break_off", self.step.break_off.times)
 
@@ -65,8 +70,11 @@ class Stage:
         self._gates: dict[str, Gate] = {}
         self._kept_bytes = 0
         self.requests: deque[bytes] = deque()
+        self.context_windows: dict[str, int] = {}
+        self.cache = PromptCache()
 
     def add(self, script: Script) -> None:
+        self.context_windows.update(script.context_windows or {})
         for turn in script.turns:
             key = (turn.user, turn.system, turn.model)
             self._turns.pop(key, None)
@@ -86,29 +94,32 @@ class Stage:
         while len(self.requests) > KEPT_REQUESTS or self._kept_bytes > KEPT_BYTES:
             self._kept_bytes -= len(self.requests.popleft())
 
-    def cue(self, chat: Chat) -> Cue:
-        user, system = chat.last("user"), chat.system
+    def cues(self, conversation: Conversation) -> list[Cue]:
+        """The steps of the matching turn, up to the one that answers this request."""
+        user = conversation.last("user")
         matches = [
             (turn, cues)
             for turn, cues in reversed(self._turns.values())
-            if turn.user in user and (turn.system or "") in system and turn.model in (None, chat.model)
+            if turn.user in user
+            and turn.model in (None, conversation.model)
+            and (not turn.system or turn.system in conversation.system)
         ]
         if not matches:
             raise Refusal(
                 f"No turn of the script matches the user message {user[:QUOTED_CHARACTERS]!r} to the model "
-                f"{chat.model!r}. Add one, or check the turn's user, system and model.",
+                f"{conversation.model!r}. Add one, or check the turn's user, system and model.",
                 code="unscripted",
             )
         _, cues = max(matches, key=lambda match: _specificity(match[0]))
-        if chat.step >= len(cues):
-            raise unanswered(chat)
-        return cues[chat.step]
+        if conversation.step >= len(cues):
+            raise unanswered(conversation)
+        return cues[: conversation.step + 1]
 
 
-def unanswered(chat: Chat) -> Refusal:
+def unanswered(conversation: Conversation) -> Refusal:
     return Refusal(
-        f"The script has no answer at step {chat.step + 1} after the user message "
-        f"{chat.last('user')[:QUOTED_CHARACTERS]!r}. Add a reply or a call to that turn.",
+        f"The script has no answer at step {conversation.step + 1} after the user message "
+        f"{conversation.last('user')[:QUOTED_CHARACTERS]!r}. Add a reply or a call to that turn.",
         code="unscripted",
     )
 

@@ -1,0 +1,1 @@
+"""The providers' APIs as the scripted model speaks them, one module each."""
