@@ -276,6 +276,9 @@ spec:
                     - ollama
                     - xai
                     - openrouter
+                    - azure
+                    - bedrock
+                    - vertex
                     type: string
                     description: 'That model''s provider. Omitted: inferred from its name.'
                 type: object
@@ -419,6 +422,9 @@ spec:
                         - ollama
                         - xai
                         - openrouter
+                        - azure
+                        - bedrock
+                        - vertex
                         type: string
                         description: 'Omitted: inferred from the model''s name.'
                       maxBatches:
@@ -633,14 +639,30 @@ spec:
                       - ollama
                       - xai
                       - openrouter
+                      - azure
+                      - bedrock
+                      - vertex
                       type: string
                       description: 'Omitted: inferred from the model''s name.'
-                    systemPrompt:
-                      description: The agent's standing instructions.
+                    api:
+                      enum:
+                      - responses
+                      - chat
                       type: string
-                    description:
+                      description: 'Which of OpenAI''s APIs to speak. Omitted: responses at OpenAI and for models that need
+                        it, otherwise chat.'
+                    baseUrl:
+                      maxLength: 2048
+                      pattern: ^https?://[^\s/]\S*$
                       type: string
-                      description: What the agent is for, in a sentence. A parent chooses among its subagents by it.
+                      description: 'The provider''s address. Omitted: from its variable, such as OPENAI_BASE_URL, or else
+                        its public one.'
+                    apiKeyEnv:
+                      maxLength: 128
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                      description: 'The name of the environment variable that holds the key. Omitted: the provider''s usual
+                        one.'
                     reasoning:
                       properties:
                         effort:
@@ -657,6 +679,37 @@ spec:
                       - effort
                       type: object
                       description: 'Omitted: the provider''s default.'
+                    temperature:
+                      maximum: 2
+                      minimum: 0
+                      type: number
+                      description: 'How freely the model picks its words. Omitted: the client''s default.'
+                    maxOutputTokens:
+                      minimum: 1
+                      type: integer
+                      description: 'The longest reply, reasoning included. Omitted: the client''s default.'
+                    contextWindow:
+                      minimum: 1
+                      type: integer
+                      description: 'The tokens that the model can hold. Omitted: known for most hosted models, and 32768 on
+                        Ollama.'
+                    modelOptions:
+                      x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      description: Further settings, under the provider's own names, such as top_p.
+                    fallbackModels:
+                      description: Models to try in turn when a call fails. Each is a name, or an object with `model` and
+                        its own settings.
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      maxItems: 8
+                      type: array
+                    systemPrompt:
+                      description: The agent's standing instructions.
+                      type: string
+                    description:
+                      type: string
+                      description: What the agent is for, in a sentence. A parent chooses among its subagents by it.
                     retry:
                       properties:
                         maxAttempts:

@@ -7,7 +7,8 @@ from threadyard.routes.agent import Agent, Approve, Delegation, Retry, Rule, Too
 from threadyard.routes.memory import Memory
 from threadyard.sandbox.filesystem import FileInfo, Filesystem, FilesystemWrapper, LoggingFilesystem
 from threadyard.sandbox.protocol import CommandResult
-from threadyard.specs.agent import Reasoning, Skill
+from threadyard.specs.agent import Skill
+from threadyard.specs.model import Reasoning
 from threadyard.thread_access import ThreadRequest, deny, permit
 
 __all__ = [

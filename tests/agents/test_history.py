@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_openai_messages
 
 from tests.client import thread_path
-from threadyard.agents.tool_calls import paired
+from threadyard.agents.models.history import paired
 from threadyard.testing import Script
 from threadyard.testing.chat import Chat
 

@@ -3,14 +3,14 @@ from functools import partial
 
 import pytest
 from aiohttp import web
+from threadyard.agents.model_errors import explain, is_transient
+from threadyard.agents.providers import INTEGRATIONS, provider_of
 
 from tests.agents.authoring import asked, problems_of
 from tests.agents.in_process import CODER_FILE, relay, responding, running
 from tests.serving import CODER
 from threadyard.agents import retrying
-from threadyard.agents.model_errors import explain, is_transient
 from threadyard.agents.models import chat_model
-from threadyard.agents.providers import INTEGRATIONS, provider_of
 from threadyard.specs.agent import AgentSpec, Retry
 from threadyard.testing import Script
 

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from threadyard.agents.capabilities.summarization import _shown, recent_start
 
 from tests.agents.authoring import AGENT, asked, problems_of
 from tests.agents.in_process import CODER_FILE, running
-from threadyard.agents.capabilities.summarization import _shown, recent_start
-from threadyard.agents.tool_calls import paired
+from threadyard.agents.models.history import paired
 from threadyard.testing import Script
 
 HOOKS = "src/summarization.py"

@@ -16,9 +16,30 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Chunk(Event):
-    kind = "chunk"
+class Text(Event):
+    """A piece of what a model writes. Its data is the text alone, and adjacent pieces of one kind may be joined."""
+
     text: str
+
+
+@dataclass(frozen=True)
+class Chunk(Text):
+    kind = "chunk"
+
+
+@dataclass(frozen=True)
+class Reasoning(Text):
+    kind = "reasoning"
+
+
+@dataclass(frozen=True)
+class Compaction(Event):
+    """From now on, the model is shown less of the conversation. The counts are totals for the thread."""
+
+    kind = "compaction"
+    cause: Literal["threshold", "window", "overflow"]
+    cleared_results: int
+    summarized_messages: int
 
 
 @dataclass(frozen=True)

@@ -9,22 +9,21 @@ from threadyard.agents import scope
 from threadyard.agents.capabilities import (
     approvals,
     authored,
+    compaction,
     memory,
+    model_calls,
     notes,
     offloading,
     planning,
-    retries,
     skills,
     state,
     steps,
     subagents,
-    summarization,
     workspace,
 )
 from threadyard.agents.context import RunContext
 from threadyard.agents.fusing import fused
 from threadyard.agents.middleware import Middleware
-from threadyard.agents.models import chat_model
 from threadyard.agents.refusals import Refusals
 from threadyard.agents.setup import Graph, Setup
 from threadyard.agents.tool_calls import ToolCalls
@@ -45,8 +44,8 @@ CAPABILITIES: tuple[Callable[[Setup], Middleware | None], ...] = (
     planning.capability,
     skills.capability,
     subagents.capability,
-    summarization.capability,
-    retries.capability,
+    compaction.capability,
+    model_calls.capability,
     # The last is the nearest to the model and the tools.
 )
 
@@ -61,12 +60,10 @@ def build_graph(setup: Setup, host: Middleware | None = None) -> Graph:
     for capability in CAPABILITIES:
         with noting(problems):
             middleware += filter(None, [capability(setup)])
-    with noting(problems):
-        model = chat_model(setup.agent, setup.route.source)
     built_in = [each for each in middleware if hasattr(each, "tools") and not isinstance(each, authored.AuthoredTools)]
     problems += scope.problems(setup, {tool.name for each in built_in for tool in each.tools})
     if problems:
-        raise StartupError(*problems)
+        raise StartupError(*dict.fromkeys(problems))
     for each in built_in:
         each.tools = [tool for tool in each.tools if tool.name == scope.TASK or setup.offers(tool.name)]
     # Every agent is built once as a route of its own, at start-up.
@@ -74,7 +71,7 @@ def build_graph(setup: Setup, host: Middleware | None = None) -> Graph:
         for warning in scope.warnings(setup):
             log.warning("%s", warning)
     return create_agent(
-        model,
+        setup.models[0].client,
         system_prompt=setup.agent.system_prompt or None,
         middleware=fused(middleware),
         context_schema=None if host else RunContext,

@@ -6,9 +6,9 @@ from langchain.embeddings import init_embeddings
 from langchain_core.embeddings import Embeddings
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from threadyard.agents.models import UNDER_TEST, chat_model
+from threadyard.agents.models.factory import UNDER_TEST, make_model
+from threadyard.agents.models.retrying import retrying
 from threadyard.agents.redaction import Redactor
-from threadyard.agents.retrying import retrying
 from threadyard.errors import StartupError
 from threadyard.memory.distillation import Ask
 from threadyard.memory.embedder import Embedder
@@ -38,7 +38,7 @@ def embedder_of(app: App, redact: Redactor) -> Embedder | None:
 def distilling(config: Distill) -> Ask:
     """The model is made at the first question, so a pass with nothing to do needs no key."""
     spec = AgentSpec(model=config.model, provider=config.provider)
-    model = cache(lambda: chat_model(spec, "memory.distill.model"))
+    model = cache(lambda: make_model(spec, "memory.distill.model").client)
 
     async def ask(instructions: str, material: str) -> str:
         messages = [SystemMessage(instructions), HumanMessage(material)]

@@ -7,6 +7,9 @@ The scripted model reads them too, so this imports nothing of LangChain's.
 import re
 from collections.abc import Mapping
 
+EMPTY_NOTICE = "(now empty)"
+"""The text of a notice that once had more to say."""
+
 _OPENING = re.compile(r'\n\n<context name="(\w+)">\n')
 _CLOSING = "\n</context>"
 

@@ -8,15 +8,24 @@ _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 # Shorter values are placeholders, and hiding them would garble ordinary words.
 _SHORTEST = 8
 
+# The environment is the process's, so this is too.
+_NAMED_BY_APPS: set[str] = set()
+
+
+def hide(secret: str) -> None:
+    """Have every redactor hide a key whose variable may have any name."""
+    if len(secret) >= _SHORTEST:
+        _NAMED_BY_APPS.add(secret)
+
 
 class Redactor:
     def __init__(self, environment: Mapping[str, str]) -> None:
         found = {value.strip() for name, value in environment.items() if _SECRET_NAME.search(name)}
         found |= {password for value in environment.values() for password in _URL_PASSWORD.findall(value)}
-        self._secrets = sorted((secret for secret in found if len(secret) >= _SHORTEST), key=len, reverse=True)
+        self._secrets = {secret for secret in found if len(secret) >= _SHORTEST}
 
     def __call__(self, text: str) -> str:
-        for secret in self._secrets:
+        for secret in sorted(self._secrets | _NAMED_BY_APPS, key=len, reverse=True):
             text = text.replace(secret, "[redacted]")
         return text
 

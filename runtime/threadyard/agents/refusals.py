@@ -3,15 +3,11 @@
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
-from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestError
 
 from threadyard.agents.context import RunContext
 from threadyard.agents.middleware import Middleware, ModelHandler
-from threadyard.agents.model_errors import status_of
+from threadyard.agents.models.errors import is_bad_request
 
-# Client libraries raise the built-in errors as they convert a message.
-_BAD_REQUEST_ERRORS = (ModelInvalidRequestError, ContextOverflowError, ValueError, KeyError, TypeError)
-_BAD_REQUEST_STATUSES = (400, 413, 422)
 _RUN_ID = "threadyard_run_id"
 
 
@@ -26,14 +22,10 @@ class Refusals(Middleware):
             response = await handler(request)
         except Exception as error:
             answered = any(message.response_metadata.get(_RUN_ID) == run_id for message in request.state["messages"])
-            if _is_bad_request(error) and not answered:
+            if is_bad_request(error) and not answered:
                 raise InputRefused from error
             raise
         # Stored with the answer, so that the next owner of the run knows that there was one.
         for message in response.result:
             message.response_metadata[_RUN_ID] = run_id
         return response
-
-
-def _is_bad_request(error: Exception) -> bool:
-    return isinstance(error, _BAD_REQUEST_ERRORS) or status_of(error) in _BAD_REQUEST_STATUSES

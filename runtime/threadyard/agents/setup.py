@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from langgraph.graph.state import CompiledStateGraph
 
 from threadyard.agents.context import RunContext
+from threadyard.agents.models.factory import make_model
+from threadyard.agents.models.model import Model
+from threadyard.agents.models.providers import specs_of
 from threadyard.routes.route import App, Route
 from threadyard.specs.agent import AgentSpec
 
@@ -21,6 +25,11 @@ class Setup:
     as_subagent: bool
     subagent_graph: Callable[[Route], Graph]
     """Call it when the graph runs, not while it is built: agents may name each other."""
+
+    @cached_property
+    def models(self) -> list[Model]:
+        """The agent's own model, and then its fallbacks."""
+        return [make_model(spec, self.route.source) for spec in specs_of(self.agent)]
 
     def offers(self, tool: str) -> bool:
         """Whether the model gets this built-in tool. A subagent gets only those that it allows."""

@@ -16,24 +16,26 @@ _SHOWN_LINES, _SHOWN_CHARS = 8, 600
 class Transcript:
     def __init__(self) -> None:
         self.console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-        self._mid_line = False
+        self._writing: str | None = None
+        """The kind of event whose line is not yet ended."""
 
     def line(self, text: str, style: str = "") -> None:
         self.end_line()
         self.console.print(inert(text), style=style)
 
     def end_line(self) -> None:
-        if self._mid_line:
+        if self._writing:
             self.console.print()
-        self._mid_line = False
+        self._writing = None
 
     def show(self, event: Event) -> None:
         name, data = event
         child = f"  {data['subagent']}: " if name.startswith("subagent.") else ""
         match name.removeprefix("subagent."):
-            case "chunk":
-                self.console.print(inert(data), end="")
-                self._mid_line = True
+            case "chunk" | "reasoning":
+                self._write(name, data)
+            case "compaction":
+                self.line("The model is now shown less of the earlier conversation, to make room.", "yellow")
             case "tool_call" if data["name"] != "writeTodos":
                 self.line(f"{child}→ {data['name']} {_brief(data['input'])}", "cyan")
             case "tool_result" if data["name"] != "writeTodos":
@@ -51,8 +53,16 @@ class Transcript:
                 self.prompt(data)
             case "state":
                 self._state(data)
+            case "done" if "stop_reason" in data:
+                self.line(f"The model stopped early: {data['stop_reason']}.", "yellow")
             case "done":
                 self.end_line()
+
+    def _write(self, kind: str, text: str) -> None:
+        if kind != self._writing:
+            self.end_line()
+        self.console.print(inert(text), end="", style="dim italic" if kind == "reasoning" else "")
+        self._writing = kind
 
     def prompt(self, prompt: Mapping[str, Any]) -> None:
         """In full, since it is what someone will approve."""

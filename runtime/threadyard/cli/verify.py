@@ -73,10 +73,10 @@ def _types(app: "App") -> Iterator[Finding]:
 
 
 def _keys(app: "App") -> Iterator[Finding]:
-    from threadyard.agents.models import key_variable
-    from threadyard.specs.agent import AgentSpec
+    from threadyard.agents.models.factory import missing_setting
+    from threadyard.agents.models.providers import models_of, required_key
 
-    wanted = {key_variable(route.entry) for route in app.routes.values() if isinstance(route.entry, AgentSpec)}
+    wanted = {missing_setting(spec, source) or required_key(spec) for source, spec in models_of(app)}
     for name in sorted(filter(None, wanted)):
         is_set = os.environ.get(name, "").strip()
         yield (

@@ -6,8 +6,8 @@ import re
 
 from threadyard.evals.datasets import Case
 from threadyard.evals.scorers import Score, Scorer
-from threadyard.specs.agent import AgentSpec
 from threadyard.specs.base import Provider
+from threadyard.specs.model import ModelSpec
 from threadyard.testing import Run
 
 _INSTRUCTIONS = (
@@ -22,7 +22,7 @@ def llm_judge(
     """`criteria` may use {{input}}, {{expected}} and {{output}}. A script answers it at `.user(system="You grade")`."""
 
     def score(run: Run, case: Case) -> Score:
-        from threadyard.agents.models import chat_model
+        from threadyard.agents.models.factory import make_model
 
         values = {"input": case.input, "expected": case.expected, "output": run.text or run.output}
         quoted = {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
@@ -31,7 +31,7 @@ def llm_judge(
         question = f"Criteria: {filled}\n\nInput: {quoted['input']}\n\nAnswer: {quoted['output']}"
         # A script matches the last message, which so must not quote the agent's own.
         request = f"Grade answer {hashlib.sha256(ascii(question).encode()).hexdigest()[:12]}."
-        judge = chat_model(AgentSpec(model=model, provider=provider), "llm_judge")
+        judge = make_model(ModelSpec(model=model, provider=provider), "llm_judge").client
         answer = str(judge.invoke([("system", _INSTRUCTIONS), ("user", question), ("user", request)]).text)
         try:
             verdict = json.loads(answer[answer.find("{") : answer.rfind("}") + 1])

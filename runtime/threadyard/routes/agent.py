@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Discriminator, Field, InstanceOf, Tag
 
 from threadyard.specs import agent as data
-from threadyard.specs.agent import AgentSpec, DelegationSpec, Reasoning, RuleSpec, Skill, ToolsSpec
+from threadyard.specs.agent import AgentSpec, DelegationSpec, RuleSpec, Skill, ToolsSpec
 from threadyard.specs.base import Provider
 from threadyard.specs.memory import MemorySpec
+from threadyard.specs.model import Api, Reasoning
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,14 @@ class Agent(AgentSpec):
             *,
             model: str,
             provider: Provider | None = None,
+            api: Api | None = None,
+            base_url: str | None = None,
+            api_key_env: str | None = None,
+            temperature: float | None = None,
+            max_output_tokens: int | None = None,
+            context_window: int | None = None,
+            model_options: Mapping[str, object] = ...,
+            fallback_models: Sequence[str | Mapping[str, object]] = (),
             system_prompt: str = "",
             description: str | None = None,
             reasoning: Reasoning | None = None,

@@ -13,21 +13,22 @@ from langgraph.types import StateSnapshot
 
 from threadyard.agents.context import RunContext
 from threadyard.agents.events import WorkspaceReset
-from threadyard.agents.model_errors import explain
+from threadyard.agents.models.errors import Stopped, explain
 from threadyard.agents.program import step_limit
 from threadyard.agents.refusals import InputRefused
 from threadyard.memory.namespaces import NoScope
 from threadyard.memory.of_run import RunMemory
 from threadyard.permissions.gate import Gate
+from threadyard.runs.draft import Draft
 from threadyard.runs.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
 from threadyard.runs.episodes import record_episode
 from threadyard.runs.feed import Feed
 from threadyard.runs.observer import Observer
 from threadyard.runs.services import Services
 from threadyard.runs.state import read_before, read_latest
-from threadyard.runs.turn import CannotPause, take_turn
+from threadyard.runs.turn import CannotPause, config_of, take_turn
 from threadyard.sandbox.workspace import Workspace
-from threadyard.storage import ownership, runs
+from threadyard.storage import ownership, runs, usage
 from threadyard.storage.checkpointer import Checkpointer
 from threadyard.storage.database import Database, DatabaseUnavailable
 from threadyard.storage.fence import LeaseLost
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 MAX_ATTEMPTS = 3
 _RETRY_SECONDS = 1
 _WHOLE_TRIES = 5
+_USAGE_SECONDS = 1
 
 
 class Execution:
@@ -60,6 +62,7 @@ class Execution:
         self._begun = asyncio.Event()
         self.feed = Feed(run.lease.run_id, run.incarnation)
         self._observer = Observer(services.metrics, run)
+        self._draft, self._saved_usage = Draft(), run.usage
         # Only the work is ever cancelled, so the ending is always recorded and announced.
         self._work = asyncio.create_task(self._attempt(), context=self._observer.context())
         self.task = asyncio.create_task(self._conclude(), context=self._observer.context())
@@ -119,7 +122,7 @@ class Execution:
         )
         with program.around(context):
             ending = await take_turn(
-                program, run, checkpointer, context, self.feed.publish, self._control, self._observer
+                program, run, checkpointer, context, self.feed.publish, self._control, self._observer, self._draft
             )
         # An agent is told with a tool's result. Other routes have no model to tell, but they have a client.
         if program.route.kind != "agent" and (reason := self._workspace.report_loss()):
@@ -130,11 +133,20 @@ class Execution:
         return ending
 
     async def _conclude(self) -> None:
-        await asyncio.wait([self._work])
+        while not self._work.done():
+            await asyncio.wait([self._work], timeout=_USAGE_SECONDS)
+            if not self._work.done():
+                await self._save_usage()
         ending = self._ending()
         try:
+            if isinstance(ending, Detached):
+                await self._save_usage()
+            else:
+                ending = replace(ending, usage=self._observer.usage)
             if isinstance(ending, Failed | Cancelled):
                 await self._workspace.kill_commands()
+            if isinstance(ending, Cancelled):
+                await self._keep_draft()
             await record_episode(self._services, self._memory, self.run, ending, self.started_at)
         finally:
             try:
@@ -146,6 +158,20 @@ class Execution:
                 self._begun.set()
                 self._observer.end(ending)
 
+    async def _save_usage(self) -> None:
+        """Store the usage so far, so that a takeover can count on from it."""
+        if (used := self._observer.usage) != self._saved_usage:
+            with suppress(DatabaseUnavailable, LeaseLost):
+                await self._services.database.transact(usage.save, self.run.lease, used)
+                self._saved_usage = used
+
+    async def _keep_draft(self) -> None:
+        if program := self._services.programs.get(self.run.route):
+            checkpointer = Checkpointer(self._services.database, self.run.lease)
+            # The run must end even so.
+            with suppress(DatabaseUnavailable, LeaseLost):
+                await self._draft.keep(program, checkpointer, config_of(program, self.run))
+
     def _ending(self) -> Ending:
         if self._work.cancelled():
             return self._stopped or Failed("The run was cancelled from within.")
@@ -153,13 +179,12 @@ class Execution:
             return self._work.result()
         if self._stopped or isinstance(error, LeaseLost | GraphDrained):
             return self._stopped or Detached("handover")
-        if isinstance(error, InputRefused) and error.__cause__:
-            if self.run.resumption:
-                # The turn has done work in its earlier runs, so there is nothing to withdraw.
-                return Failed(self._explain(error.__cause__))
-            cause = self._explain(error.__cause__).rstrip(".")
-            return Failed(f"{cause}. The turn's input was not kept. Correct it and send it again.", withdrawn=True)
-        return Failed(self._explain(error))
+        cause = error.__cause__ or error if isinstance(error, InputRefused) else error
+        text, stop_reason = self._explain(cause), cause.reason if isinstance(cause, Stopped) else None
+        # A resumed turn has done work in its earlier runs, so there is nothing to withdraw.
+        if withdrawn := isinstance(error, InputRefused) and not self.run.resumption:
+            text = f"{text.rstrip('.')}. The turn's input was not kept. Correct it and send it again."
+        return Failed(text, withdrawn, stop_reason)
 
     def _explain(self, error: BaseException) -> str:
         described, foreseen = self._services.redact.describe(error), True
@@ -211,11 +236,12 @@ class Execution:
             prune=prune,
             pause=pause,
             output=self._output,
+            usage=self._observer.usage,
         )
 
     async def _give_up(self, database: Database) -> None:
         error = "The database would not store how the run ended. Its work so far is kept."
-        await database.transact(runs.finish, self.run.lease, "failed", error, prune=False)
+        await database.transact(runs.finish, self.run.lease, "failed", error, prune=False, usage=self._observer.usage)
 
 
 def _status(ending: Completed | Parked | Failed | Cancelled) -> runs.RunStatus:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby
 
-from threadyard.agents.events import Chunk, Event
+from threadyard.agents.events import Event, Text
 from threadyard.runs.endings import Detached, Ending
 
 MAX_VIEWERS = 16
@@ -46,7 +46,7 @@ class Viewer:
         self._backlog.append(event)
         self._size += size
         self._ready.set()
-        if not isinstance(event, Chunk):
+        if not isinstance(event, Text):
             self._more_than_text.set()
 
 
@@ -79,13 +79,15 @@ class Feed:
         if self._turn is None:
             return None
         merged: list[Event] = []
-        for is_text, group in groupby(self._turn, lambda event: isinstance(event, Chunk)):
-            events = list(group)
-            merged += [Chunk("".join(each.text for each in events if isinstance(each, Chunk)))] if is_text else events
+        for kind, events in groupby(self._turn, type):
+            if issubclass(kind, Text):
+                merged.append(kind("".join(each.text for each in events if isinstance(each, Text))))
+            else:
+                merged += events
         return merged
 
     def publish(self, event: Event) -> None:
-        size = max(1, len(event.text if isinstance(event, Chunk) else str(vars(event))))
+        size = max(1, len(event.text if isinstance(event, Text) else str(vars(event))))
         self._keep(event, size)
         for viewer in self._viewers:
             viewer.offer(event, size)
@@ -96,8 +98,8 @@ class Feed:
             self._turn = None
             return
         last = self._turn[-1] if self._turn else None
-        if isinstance(event, Chunk) and isinstance(last, Chunk) and len(last.text) < _JOINED:
-            self._turn[-1] = Chunk(last.text + event.text)
+        if isinstance(event, Text) and isinstance(last, type(event)) and len(last.text) < _JOINED:
+            self._turn[-1] = type(event)(last.text + event.text)
         else:
             self._turn.append(event)
 

@@ -8,19 +8,21 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, UsageMetadata
 from langchain_core.outputs import ChatGeneration, LLMResult
 from opentelemetry import context, trace
 from opentelemetry.trace import SpanKind
 
 from threadyard.runs.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
 from threadyard.storage.runs import Run
+from threadyard.storage.usage import Usage
 from threadyard.telemetry.logs import SUBJECT, Subject
 from threadyard.telemetry.metrics import RUN_OUTCOMES, Metrics
 from threadyard.telemetry.operations import Operation, timed_by
 
 log = logging.getLogger(__name__)
 
+_MOST_TOKENS = 10**9
 _OUTCOMES = dict(zip((Completed, Parked, Failed, Cancelled, Detached), RUN_OUTCOMES, strict=True))
 
 
@@ -33,6 +35,7 @@ class Observer(BaseCallbackHandler):
 
     def __init__(self, metrics: Metrics, run: Run) -> None:
         self._metrics = metrics
+        self.usage = run.usage
         self._subject = Subject(run.lease.thread_id, run.lease.run_id, run.route)
         attributes = {
             "gen_ai.operation.name": "invoke_agent",
@@ -87,6 +90,7 @@ class Observer(BaseCallbackHandler):
         self.on_llm_new_token()
         match response.generations:
             case [[ChatGeneration(message=AIMessage(usage_metadata=usage)), *_], *_] if usage:
+                self.usage += _usage(usage)
                 for direction, count in (("input", usage["input_tokens"]), ("output", usage["output_tokens"])):
                     self._metrics.tokens.labels(model, direction).inc(max(count, 0))
                     call.span.set_attribute(f"gen_ai.usage.{direction}_tokens", count)
@@ -95,3 +99,18 @@ class Observer(BaseCallbackHandler):
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         if known := self._calls.pop(run_id, None):
             known[1].end(error)
+
+
+def _usage(counted: UsageMetadata) -> Usage:
+    def detail(details: Mapping[str, Any] | None, name: str) -> int:
+        # LangChain puts OpenAI's service tier before the name.
+        return max((count or 0 for key, count in (details or {}).items() if key.endswith(name)), default=0)
+
+    counts = (
+        counted["input_tokens"],
+        detail(counted.get("input_token_details"), "cache_read"),
+        counted["output_tokens"],
+        detail(counted.get("output_token_details"), "reasoning"),
+    )
+    # A server can report any number, and one that the database cannot hold would stop the run from ending.
+    return Usage(*(min(max(count, 0), _MOST_TOKENS) for count in counts))

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from sqlalchemy import Connection
 
 from threadyard.runs.deletions import Deletions
-from threadyard.runs.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
+from threadyard.runs.endings import Cancelled, Completed, Detached, Failed, Parked
 from threadyard.runs.execution import Execution
 from threadyard.runs.executions import Executions
 from threadyard.runs.feed import Feed
@@ -163,10 +164,12 @@ class Replica:
             # It has ended between the two readings.
             raise Elsewhere(None, run.incarnation, run.id)
         feed = Feed(run.id, run.incarnation)
-        feed.end(await self._recall(thread, run, request))
+        feed.end(replace(await self._recall(thread, run, request), usage=run.usage))
         return feed
 
-    async def _recall(self, thread: Thread, run: EarlierRun, request: RunRequest | ResumeRequest) -> Ending:
+    async def _recall(
+        self, thread: Thread, run: EarlierRun, request: RunRequest | ResumeRequest
+    ) -> Completed | Parked | Failed | Cancelled:
         if run.error is not None:
             return Failed(run.error)
         if run.output is not None:

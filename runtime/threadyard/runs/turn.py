@@ -17,6 +17,8 @@ from threadyard.agents.context import RunContext
 from threadyard.agents.events import Chunk, Event
 from threadyard.agents.program import step_limit
 from threadyard.agents.programs import Program
+from threadyard.agents.streaming import Noticed, events_of
+from threadyard.runs.draft import MODEL_NODE, Draft
 from threadyard.runs.endings import Completed, Parked
 from threadyard.storage.checkpointer import Checkpointer
 from threadyard.storage.pauses import Pause, Prompt, Resumption
@@ -27,6 +29,15 @@ class CannotPause(Exception):
     """A route with no checkpoints was interrupted."""
 
 
+def config_of(program: Program, run: Run) -> RunnableConfig:
+    return {
+        "configurable": {"thread_id": run.lease.thread_id},
+        # When the latest checkpoint carries this id, LangGraph goes on from there and does not apply the input again.
+        "metadata": {"run_id": run.lease.run_id},
+        "recursion_limit": step_limit(program.route),
+    }
+
+
 async def take_turn(
     program: Program,
     run: Run,
@@ -35,14 +46,10 @@ async def take_turn(
     publish: Callable[[Event], None],
     control: RunControl,
     observer: BaseCallbackHandler,
+    draft: Draft,
 ) -> Completed | Parked:
     """Start the run or go on with it."""
-    config: RunnableConfig = {
-        "configurable": {"thread_id": run.lease.thread_id},
-        # When the latest checkpoint carries this id, LangGraph goes on from there and does not apply the input again.
-        "metadata": {"run_id": run.lease.run_id},
-        "recursion_limit": step_limit(program.route),
-    }
+    config, is_agent = config_of(program, run), program.route.kind == "agent"
     graph = program.graph.copy({"checkpointer": checkpointer if program.checkpointed else None})
     stream = graph.astream(
         await _answers(graph, config, run.resumption) if run.resumption else program.prepare(run.input),
@@ -58,14 +65,21 @@ async def take_turn(
     async with aclosing(cast(AsyncGenerator[tuple[str, Any], None], stream)) as parts:
         async for part in parts:
             match part:
-                case "messages", (AIMessage() as message, _) if message.text:
-                    publish(Chunk(str(message.text)))
+                case "messages", (AIMessage() as message, source):
+                    for piece in events_of(message):
+                        publish(piece)
+                        if is_agent and isinstance(piece, Chunk) and source["langgraph_node"] == MODEL_NODE:
+                            draft.pieces.append(piece.text)
+                case "custom", Noticed(notices):
+                    draft.notices = notices
                 case "custom", Event() as event:
                     publish(event)
                 case "values", {"__interrupt__": raised}:
                     interrupts |= {interrupt.id: interrupt for interrupt in raised}
                 case "values", values:
                     state = values
+                    if is_agent:
+                        draft.restart(state)
     if not interrupts:
         return Completed(program.present(state))
     if not program.checkpointed:

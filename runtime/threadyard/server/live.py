@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from fastapi import APIRouter, Request, Response
 from langgraph.types import StateSnapshot
 
-from threadyard.agents.events import Chunk, Event, ToolCall, ToolResult
+from threadyard.agents.events import Event, Text, ToolCall, ToolResult
 from threadyard.runs.endings import Completed, Detached
 from threadyard.runs.execution import Execution
 from threadyard.runs.state import read_state
@@ -92,4 +92,4 @@ def _anchored(state: StateSnapshot | None) -> Mapping[str, object]:
 def _entry(event: Event) -> Mapping[str, object]:
     if isinstance(event, ToolCall | ToolResult):
         return {"type": event.kind, **event_data(event)}
-    return {"type": event.kind, "data": event.text if isinstance(event, Chunk) else event_data(event)}
+    return {"type": event.kind, "data": event.text if isinstance(event, Text) else event_data(event)}

@@ -57,8 +57,8 @@ _KEY = {"name": "Idempotency-Key", "in": "header", "schema": _SHORT, "descriptio
 _PATH = ({"name": "path", "in": "query", "schema": TEXT, "description": "Within the workspace."},)
 _RUN_EXAMPLE = {"route": "/coder#agent", "input": {"messages": [{"role": "user", "content": "List your files."}]}}
 _EVENTS = (
-    "Server-Sent Events whose data is JSON: chunk, tool_call, tool_result, plan_update, workspace_reset, interrupt "
-    "and subagent.*, and last done or detached."
+    "Server-Sent Events whose data is JSON: chunk, reasoning, tool_call, tool_result, plan_update, compaction, "
+    "workspace_reset, interrupt and subagent.*, and last done or detached."
 )
 
 

@@ -36,6 +36,7 @@ _FLAT = _record(
     tool_calls=_list(_record({"id": _or_null(TEXT), "name": TEXT, "args": _OBJECT})),
     tool_call_id=TEXT,
     status={"type": "string", "enum": ["success", "error"]},
+    stop_reason={"type": "string", "enum": ["length", "refusal", "content_filter", "cancelled"]},
 )
 _ENVELOPE = _record(
     {
@@ -93,6 +94,9 @@ def shapes(message_format: str) -> Mapping[str, Schema]:
                 "updated_at": _TIME,
                 "metadata": _OBJECT,
                 "status": {"type": "string", "enum": ["idle", "busy", "interrupted"]},
+                "usage": _record(
+                    dict.fromkeys(("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens"), _COUNT)
+                ),
             },
             last_error=TEXT,
         ),

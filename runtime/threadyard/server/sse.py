@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from threadyard.agents.events import Chunk, Event
+from threadyard.agents.events import Event, Text
 from threadyard.runs.endings import Ending
 from threadyard.runs.feed import Feed, Viewer
 from threadyard.server.wire import frame
@@ -62,5 +62,5 @@ class EventStream(StreamingResponse):
             self._is_over = bool(events) and not isinstance(events[-1], Event)
             if frames := b"".join(map(render, events)) if events else b": ping\n\n":
                 yield frames
-            if events and isinstance(events[-1], Chunk):
+            if events and isinstance(events[-1], Text):
                 await viewer.gather_text(_TOKEN_GAP_SECONDS)

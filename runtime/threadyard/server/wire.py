@@ -12,9 +12,10 @@ from pydantic_core import to_jsonable_python
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from threadyard.agents.events import Chunk, Event, ToolResult
+from threadyard.agents.events import Event, Text, ToolResult
+from threadyard.agents.models.record import record_of
 from threadyard.agents.subagent_events import SubagentToolResult
-from threadyard.runs.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
+from threadyard.runs.endings import Cancelled, Completed, Detached, Ended, Ending, Failed, Parked
 from threadyard.specs.units import format_time
 from threadyard.storage.threads import Thread
 
@@ -82,6 +83,8 @@ def _flat(message: BaseMessage) -> Mapping[str, object]:
         flat["tool_calls"] = [{"id": c["id"], "name": c["name"], "args": c["args"]} for c in message.tool_calls]
     if isinstance(message, ToolMessage):
         flat |= {"tool_call_id": message.tool_call_id, "status": message.status}
+    if stop_reason := record_of(message).get("stop_reason"):
+        flat["stop_reason"] = stop_reason
     if message.name:
         flat["name"] = message.name
     return flat
@@ -94,6 +97,7 @@ def thread_body(thread: Thread) -> Mapping[str, object]:
         "updated_at": format_time(thread.updated_at),
         "metadata": {**thread.metadata, "parked_route": thread.pause.route} if thread.pause else thread.metadata,
         "status": thread.status,
+        "usage": vars(thread.usage),
         **({"last_error": thread.last_error} if thread.last_error else {}),
     }
 
@@ -147,15 +151,21 @@ def named_frame(name: str, data: object) -> bytes:
 
 def _name_and_data(event: Event | Ending) -> tuple[str, object]:
     match event:
-        case Chunk(text):
+        case Text(text):
             return event.kind, text
         case Event():
             return event.kind, event_data(event)
         case Completed(state) | Parked(state):
-            return "done", {"output": state}
+            return "done", _done(event, state)
         case Failed(error):
-            return "done", {"output": {"error": error}}
+            return "done", _done(event, {"error": error})
         case Cancelled():
-            return "done", {"output": {"cancelled": True}}
+            return "done", _done(event, {"cancelled": True})
         case Detached(reason):
             return "detached", {"reason": reason}
+
+
+def _done(ending: Ended, output: object) -> Mapping[str, object]:
+    stop_reason = ending.stop_reason if isinstance(ending, Completed | Failed) else None
+    known = {"usage": ending.usage and vars(ending.usage), "stop_reason": stop_reason}
+    return {"output": output, **{name: value for name, value in known.items() if value}}

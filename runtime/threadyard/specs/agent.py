@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from threadyard.specs.base import Portable, Provider, rule, rules
+from threadyard.specs.base import Portable, rule, rules
 from threadyard.specs.memory import MemorySpec
+from threadyard.specs.model import Fallback, ModelSpec
 from threadyard.specs.units import Duration
 
 NAME_PATTERN = "^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
@@ -15,11 +16,6 @@ NAMED = rules(rule(f"self.all(name, name.matches('{NAME_PATTERN}'))", NAME_HINT)
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=63)]
 ToolNames = Annotated[tuple[Annotated[str, Field(min_length=1, max_length=64)], ...], Field(max_length=128)]
-
-
-class Reasoning(Portable):
-    effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"]
-    """How long a reasoning model thinks. The provider decides which values a model takes."""
 
 
 class Retry(Portable):
@@ -59,17 +55,13 @@ class Skill(Portable):
     """What readSkill returns."""
 
 
-class AgentSpec(Portable):
-    model: str = Field(min_length=1, max_length=256)
-    """The model's name at its provider, such as gpt-5.4-mini."""
-    provider: Provider | None = None
-    """Omitted: inferred from the model's name."""
+class AgentSpec(ModelSpec):
+    fallback_models: tuple[Fallback, ...] = Field((), max_length=8)
+    """Models to try in turn when a call fails. Each is a name, or an object with `model` and its own settings."""
     system_prompt: str = ""
     """The agent's standing instructions."""
     description: str | None = None
     """What the agent is for, in a sentence. A parent chooses among its subagents by it."""
-    reasoning: Reasoning | None = None
-    """Omitted: the provider's default."""
     retry: Retry = Retry()
     """For model calls that fail in a way that may pass."""
     max_steps: int = Field(200, ge=1, le=10_000)

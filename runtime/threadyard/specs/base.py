@@ -6,7 +6,9 @@ from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 from pydantic.alias_generators import to_camel
 
 JsonObject = dict[str, JsonValue]
-Provider = Literal["openai", "anthropic", "google", "mistral", "groq", "ollama", "xai", "openrouter"]
+Provider = Literal[
+    "openai", "anthropic", "google", "mistral", "groq", "ollama", "xai", "openrouter", "azure", "bedrock", "vertex"
+]
 
 
 class Spec(BaseModel):

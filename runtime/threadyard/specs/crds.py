@@ -19,6 +19,7 @@ from threadyard.specs.units import format_duration
 Schema = dict[str, Any]
 
 CRD_LABEL = f"{GROUP}/crd"
+_UNCHECKED = "x-kubernetes-preserve-unknown-fields"
 _READY = '.status.conditions[?(@.type=="Ready")]'
 
 
@@ -43,6 +44,8 @@ def structural(model: type[Spec]) -> Schema:
 
 def _flatten(node: Schema, definitions: Schema) -> Schema:
     node = dict(node)
+    if node.get(_UNCHECKED):
+        return {key: node[key] for key in (_UNCHECKED, "type", "description") if key in node}
     if "anyOf" in node:
         (only,) = (option for option in node.pop("anyOf") if option != {"type": "null"})
         return _flatten(_merge(only, node), definitions)

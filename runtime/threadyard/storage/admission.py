@@ -15,6 +15,7 @@ from threadyard.storage.ownership import Applicant
 from threadyard.storage.pauses import Answer, Pause, Resumption
 from threadyard.storage.runs import Caller, Run, RunStatus
 from threadyard.storage.tables import Now, runs
+from threadyard.storage.usage import Usage
 from threadyard.storage.workspaces import WorkspaceRecord
 
 
@@ -81,6 +82,7 @@ class EarlierRun:
     status: RunStatus
     error: str | None
     output: bytes | None
+    usage: Usage
 
 
 _INSERT = runs.insert().values(created_at=Now(), status="running", attempts=1, cancelling=False)
@@ -174,10 +176,10 @@ def _keyed(connection: Connection, thread: Row[Any], request: RunRequest) -> Ear
         return None
     if (run.route, run.input) != (request.route, request.input):
         raise IdempotencyKeyReused
-    return EarlierRun(run.id, thread.incarnation, run.status, run.error, run.output)
+    return EarlierRun(run.id, thread.incarnation, run.status, run.error, run.output, Usage.of(run))
 
 
 def _started(connection: Connection, thread: Row[Any], applicant: Applicant) -> EarlierRun | None:
     run_id = applicant.journey.run_id
     run = connection.execute(_BY_ID, {"thread": thread.id, "run_id": run_id}).first() if run_id else None
-    return EarlierRun(run.id, thread.incarnation, run.status, run.error, run.output) if run else None
+    return EarlierRun(run.id, thread.incarnation, run.status, run.error, run.output, Usage.of(run)) if run else None

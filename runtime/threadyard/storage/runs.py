@@ -8,10 +8,11 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Row, bindparam, case, literal, select
 
 from threadyard.specs.base import JsonObject
-from threadyard.storage import checkpoints, replicas, tables, threads
+from threadyard.storage import checkpoints, fence, replicas, tables, threads
 from threadyard.storage.fence import Lease
 from threadyard.storage.pauses import Pause, Resumption
 from threadyard.storage.tables import commands, runs
+from threadyard.storage.usage import Usage
 from threadyard.storage.workspaces import WorkspaceRecord
 
 RunStatus = Literal["running", "completed", "failed", "cancelled"]
@@ -47,12 +48,21 @@ class Run:
     attempts: int = 1
     """Tries since the run last made progress, this one included. Only a crash uses one up."""
     cancelling: bool = False
+    usage: Usage = Usage()
+    """What it had used before this replica took it."""
 
 
 _UPDATE = runs.update().where(runs.c.id == bindparam("run_id"))
 # The row stays, so that a request which is tried again finds its run. Only a key needs the input for that.
 _END = _UPDATE.values(
     input=case((runs.c.idempotency_key.is_(None), literal({}, runs.c.input.type)), else_=runs.c.input)
+)
+# It takes the row's lock outright, where a check of the fence and then an update could deadlock.
+_FREE = (
+    tables.threads.update()
+    .where(fence.HOLDS)
+    .values({name: tables.threads.c[name] + bindparam(f"added_{name}") for name in vars(Usage())})
+    .values(run_id=None, updated_at=tables.Now())
 )
 _DROP_OUTPUTS = (
     runs.update()
@@ -72,6 +82,7 @@ def finish(
     prune: bool = True,
     pause: Pause | None = None,
     output: bytes | None = None,
+    usage: Usage = Usage(),
 ) -> None:
     """Free the thread, and drop what was kept only so that the run could be taken over.
 
@@ -79,18 +90,15 @@ def finish(
     `output` is kept for a retry, where no checkpoint holds it.
     """
     thread_status = "interrupted" if pause or status == "cancelled" else "idle"
-    threads.update_held(
-        connection,
-        lease,
-        status=thread_status,
-        run_id=None,
-        last_error=error,
-        pause=pause and pause.model_dump(),
-    )
+    freed = {"status": thread_status, "last_error": error, "pause": pause and pause.model_dump()}
+    added = {f"added_{name}": count for name, count in vars(usage).items()}
+    if not connection.execute(_FREE, {**fence.parameters(lease), **freed, **added}).rowcount:
+        raise lease.lost()
     if output is not None:
         connection.execute(_DROP_OUTPUTS, {"thread": lease.thread_id})
     forgotten = dict.fromkeys(("caller", "caller_key", "resumption"))
-    connection.execute(_END, {"run_id": lease.run_id, "status": status, "error": error, "output": output, **forgotten})
+    ended = {"status": status, "error": error, "output": output, **vars(usage)}
+    connection.execute(_END, {"run_id": lease.run_id, **ended, **forgotten})
     # A paused call is run again on resume, and must find the commands that it had started.
     if not pause:
         connection.execute(_DROP_COMMANDS, {"thread_id": lease.thread_id})
@@ -134,4 +142,5 @@ def _adopt(connection: Connection, thread: Row[Any], replica_id: str) -> Run:
         taken_over=True,
         attempts=attempts,
         cancelling=run.cancelling,
+        usage=Usage.of(run),
     )

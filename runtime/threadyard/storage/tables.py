@@ -29,6 +29,11 @@ class Now(FunctionElement[float]):
     inherit_cache = True
 
 
+def _usage() -> list[Column[int]]:
+    names = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
+    return [Column(name, BigInteger, nullable=False, server_default="0") for name in names]
+
+
 schema = MetaData()
 
 replicas = Table(
@@ -63,6 +68,7 @@ threads = Table(
     Column("subject", Text),
     Column("stamp", JSON(none_as_null=True)),
     Column("routes", JSON, nullable=False),
+    *_usage(),
     Index("threads_by_age", "created_at", "incarnation"),
     Index("threads_by_subject", "subject", "created_at", "incarnation"),
     Index("threads_by_use", "updated_at"),
@@ -88,6 +94,7 @@ runs = Table(
     Column("caller_key", Text),
     Column("resumption", JSON(none_as_null=True)),
     Column("output", LargeBinary),
+    *_usage(),
     Index("runs_by_caller", "caller_key"),
     Index("runs_by_thread", "thread_id", "idempotency_key", unique=True),
 )

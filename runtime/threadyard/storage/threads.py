@@ -13,6 +13,7 @@ from threadyard.storage.dialects import insert_new
 from threadyard.storage.fence import Lease
 from threadyard.storage.pauses import Pause
 from threadyard.storage.tables import Now, checkpoints, commands, runs, threads, writes
+from threadyard.storage.usage import Usage
 
 ThreadStatus = Literal["idle", "busy", "interrupted"]
 
@@ -49,6 +50,8 @@ class Thread:
     run_id: str | None
     owner: str | None
     sandbox_name: str | None
+    usage: Usage
+    """Of all its runs that have ended."""
 
     @property
     def incarnation(self) -> str:
@@ -154,6 +157,7 @@ def _thread(row: Row[Any]) -> Thread:
         row.run_id,
         row.owner,
         row.sandbox_name,
+        Usage.of(row),
     )
 
 

@@ -151,7 +151,7 @@ class Harness:
     @contextmanager
     def models(self) -> Iterator[None]:
         """Models that Threadyard makes in this block, such as a judge, are scripted or recorded with the app's."""
-        from threadyard.agents.models import UNDER_TEST, UnderTest
+        from threadyard.agents.models.factory import UNDER_TEST, UnderTest
 
         token = UNDER_TEST.set(UnderTest(self._recorder, self.model.url if self._mode == "replay" else None))
         try:
@@ -162,7 +162,7 @@ class Harness:
     def _watch(self, stream: Iterable[Event]) -> Run:
         earlier, events = len(self._recorder.exchanges), list(stream)
         output = events[-1].data["output"]
-        prompts = [each.system for each in list(self._recorder.exchanges.values())[earlier:]]
+        prompts = [each.prompt for each in list(self._recorder.exchanges.values())[earlier:]]
         run = Run(output, self._client.error_of(self.thread_id, output), events, prompts)
         self._prompts = run.interrupts
         return run

@@ -8,6 +8,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
 
+from threadyard.agents.models.dialects import ATTACHED, NOTED
+from threadyard.agents.notice_format import EMPTY_NOTICE, split_notices
 from threadyard.errors import StartupError
 from threadyard.testing.script import Call, Script, Step, Turn
 
@@ -17,7 +19,18 @@ class Exchange:
     system: str
     user: str
     step: int
+    notices: dict[str, str]
     answer: Step | None = None
+
+    @property
+    def prompt(self) -> str:
+        """The system prompt, and then the latest text of each notice, such as the plan."""
+        return "\n\n".join([self.system, *self.notices.values()])
+
+
+def _is_users(message: BaseMessage, own_text: str) -> bool:
+    """The runtime also speaks in the user's role: to pass on a notice, or a tool's attachments."""
+    return isinstance(message, HumanMessage) and own_text != ATTACHED and bool(own_text or not message.text)
 
 
 class Recorder(BaseCallbackHandler):
@@ -30,10 +43,14 @@ class Recorder(BaseCallbackHandler):
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **_: Any
     ) -> None:
         [history] = messages
-        asked = max((at for at, each in enumerate(history) if isinstance(each, HumanMessage)), default=0)
+        texts = [split_notices(str(each.text)) for each in history]
+        asked = max((at for at, each in enumerate(history) if _is_users(each, texts[at][0])), default=0)
         system = "\n".join(each.text for each in history if isinstance(each, SystemMessage))
         step = sum(isinstance(each, AIMessage) for each in history[asked:])
-        self.exchanges[run_id] = Exchange(system, str(history[asked].text), step)
+        step -= sum(each.text == NOTED for each in history[asked:] if isinstance(each, AIMessage))
+        notices = {name: text for _, found in texts for name, text in found.items()}
+        current = {name: text for name, text in notices.items() if text != EMPTY_NOTICE}
+        self.exchanges[run_id] = Exchange(system, texts[asked][0], step, current)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         generation = response.generations[0][0]

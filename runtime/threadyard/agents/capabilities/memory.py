@@ -13,7 +13,7 @@ from threadyard.agents.authored_tools import message_for
 from threadyard.agents.context import RunContext, step_key
 from threadyard.agents.documents import one_line
 from threadyard.agents.middleware import Middleware, ModelHandler, ToolHandler, ToolReply, context_of
-from threadyard.agents.prompts import with_section
+from threadyard.agents.prompts import with_notice
 from threadyard.agents.setup import Setup
 from threadyard.agents.signatures import InvalidArguments
 from threadyard.memory.records import Record, Source, Tags, Text
@@ -84,10 +84,9 @@ class LongTermMemory(Middleware):
 
     async def awrap_model_call(self, request: ModelRequest[RunContext], handler: ModelHandler) -> ModelResponse[Any]:
         run = request.runtime.context
-        if records := await run.memory.index(self._namespace(run)):
-            lines = "".join(f"\n- {record.id}: {one_line(record.content)[:_INDEX_CHARS]}" for record in records)
-            request = with_section(request, _INDEX + lines)
-        return await handler(request)
+        records = await run.memory.index(self._namespace(run))
+        lines = "".join(f"\n- {record.id}: {one_line(record.content)[:_INDEX_CHARS]}" for record in records)
+        return await handler(with_notice(request, "memory", lines and _INDEX + lines))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolReply:
         call, run = request.tool_call, context_of(request)

@@ -19,7 +19,7 @@ from threadyard.agents.context import RunContext
 from threadyard.agents.documents import TooLarge, decode_document, one_line, read_document
 from threadyard.agents.events import PlanUpdate
 from threadyard.agents.middleware import Middleware, ModelHandler, Value
-from threadyard.agents.prompts import with_section
+from threadyard.agents.prompts import with_notice, with_section
 from threadyard.agents.setup import Setup
 from threadyard.errors import StartupError
 from threadyard.routes.yaml_specs import BrokenFile
@@ -76,15 +76,15 @@ class Planning(Middleware):
         self, request: ModelRequest[RunContext], handler: ModelHandler
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         if (todos := cast(PlanState, request.state).get("todos")) is not None:
-            return await handler(with_section(request, _section(todos)))
+            return await handler(_with_plan(request, todos))
         seed = [todo.model_dump() for todo in self._seed]
-        response = await handler(with_section(request, _section(seed)))
+        response = await handler(_with_plan(request, seed))
         return ExtendedModelResponse(response, Command(update={"todos": seed}))
 
 
-def _section(todos: Sequence[JsonObject]) -> str:
+def _with_plan(request: ModelRequest[RunContext], todos: Sequence[JsonObject]) -> ModelRequest[RunContext]:
     items = "".join(f"\n- [{todo['status']}] {one_line(str(todo['content']))}" for todo in todos)
-    return f"{_INSTRUCTIONS}\n\nCurrent plan:{items}" if todos else _INSTRUCTIONS
+    return with_notice(with_section(request, _INSTRUCTIONS), "plan", items and f"Current plan:{items}")
 
 
 def checklist(markdown: str) -> Iterator[Todo]:

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 
 from threadyard.agents.context import RunContext
 from threadyard.agents.middleware import Middleware, ModelHandler
-from threadyard.agents.model_errors import StepLimitReached
+from threadyard.agents.models.errors import StepLimitReached
 from threadyard.agents.setup import Setup
 
 

@@ -20,13 +20,15 @@ from pydantic import WithJsonSchema
 from threadyard.agents.constraints import judge
 from threadyard.agents.context import RunContext
 from threadyard.agents.documents import one_line
-from threadyard.agents.events import Chunk, Event
+from threadyard.agents.events import Chunk, Compaction, Event
 from threadyard.agents.middleware import Middleware, ModelHandler
-from threadyard.agents.model_errors import explain
+from threadyard.agents.models.errors import explain
+from threadyard.agents.models.record import record_of
 from threadyard.agents.program import step_limit
 from threadyard.agents.prompts import with_section
 from threadyard.agents.refusals import InputRefused
 from threadyard.agents.setup import Graph, Setup
+from threadyard.agents.streaming import events_of
 from threadyard.agents.subagent_events import Identity, SubagentFailed, SubagentFinished, SubagentStart, attributed
 from threadyard.agents.tool_context import context_for
 from threadyard.permissions import PARENT_CALL, PermissionDenied
@@ -161,12 +163,16 @@ async def _converse(
     async with aclosing(cast(AsyncGenerator[tuple[str, Any], None], stream)) as parts:
         async for part in parts:
             match part:
-                case "messages", (AIMessage() as message, _) if message.text:
-                    publish(Chunk(str(message.text)))
-                case "custom", Event() as event:
+                # A child's reasoning and compactions are left out: a client would take them for its parent's.
+                case "messages", (AIMessage() as message, _):
+                    for piece in events_of(message):
+                        if isinstance(piece, Chunk):
+                            publish(piece)
+                case "custom", Event() as event if not isinstance(event, Compaction):
                     publish(event)
                 case "values", {"messages": [*_, AIMessage() as message]}:
-                    answer = str(message.text)
+                    stop = record_of(message).get("stop_reason")
+                    answer = str(message.text) + (f"\n\n[This answer was cut short: {stop}.]" if stop else "")
     return answer
 
 

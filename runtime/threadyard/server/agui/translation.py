@@ -6,9 +6,18 @@ from itertools import count
 
 from ag_ui import core
 
-from threadyard.agents.events import Chunk, Event, PlanUpdate, ToolCall, ToolResult, WorkspaceReset
+from threadyard.agents.events import (
+    Chunk,
+    Compaction,
+    Event,
+    PlanUpdate,
+    Reasoning,
+    ToolCall,
+    ToolResult,
+    WorkspaceReset,
+)
 from threadyard.agents.subagent_events import SubagentEvent, SubagentStart
-from threadyard.runs.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
+from threadyard.runs.endings import Cancelled, Completed, Detached, Ended, Ending, Failed, Parked
 from threadyard.server.agui.activities import Children, snapshot
 from threadyard.server.wire import encode
 
@@ -21,7 +30,9 @@ _ORCHESTRATION = ("writeTodos", "task")
 class Translator:
     def __init__(self, thread_id: str, run_id: str, spent_call_ids: Iterable[str] = ()) -> None:
         self._thread_id, self._run_id = thread_id, run_id
+        # The ids of the messages that are being written.
         self._text: str | None = None
+        self._reasoning: str | None = None
         self._spent = set(spent_call_ids)
         # By the model's call id: the id that the client knows a running call by, and calls that are not shown yet.
         self._shown: dict[str, str] = {}
@@ -29,9 +40,14 @@ class Translator:
         self._children = Children()
 
     def translate(self, event: Event | Ending) -> Events:
+        if not isinstance(event, Reasoning):
+            yield from self._stop_reasoning()
         match event:
             case Chunk(text):
                 yield from self._say(text)
+            case Reasoning(text):
+                yield from self._stop_saying()
+                yield from self._reason(text)
             case PlanUpdate():
                 self._held.pop(event.tool_call_id, None)
                 yield snapshot("plan", self._run_id, {"todos": event.todos})
@@ -58,6 +74,19 @@ class Translator:
             yield core.TextMessageEndEvent(message_id=self._text)
         self._text = None
 
+    def _reason(self, text: str) -> Events:
+        if self._reasoning is None:
+            self._reasoning = str(uuid.uuid4())
+            yield core.ReasoningStartEvent(message_id=self._reasoning)
+            yield core.ReasoningMessageStartEvent(message_id=self._reasoning, role="reasoning")
+        yield core.ReasoningMessageContentEvent(message_id=self._reasoning, delta=text)
+
+    def _stop_reasoning(self) -> Events:
+        if self._reasoning:
+            yield core.ReasoningMessageEndEvent(message_id=self._reasoning)
+            yield core.ReasoningEndEvent(message_id=self._reasoning)
+        self._reasoning = None
+
     def _act(self, event: Event) -> Events:
         match event:
             case ToolCall() if event.name in _ORCHESTRATION and event.id not in self._held:
@@ -72,8 +101,8 @@ class Translator:
                     yield core.ToolCallResultEvent(
                         message_id=str(uuid.uuid4()), tool_call_id=shown, content=content, role="tool"
                     )
-            case WorkspaceReset():
-                yield core.CustomEvent(name=event.kind, value={"reason": event.reason})
+            case WorkspaceReset() | Compaction():
+                yield core.CustomEvent(name=event.kind, value=vars(event))
 
     def _call(self, call: ToolCall) -> Events:
         # Clients keep one card an id, and some providers use an id again.
@@ -91,20 +120,40 @@ class Translator:
         for held in self._held.values():
             if held.id not in waiting:
                 yield from self._call(held)
+        if isinstance(ending, Completed | Failed) and ending.stop_reason:
+            yield core.CustomEvent(name="stop_reason", value=ending.stop_reason)
         match ending:
             case Completed():
-                yield self._finished(core.RunFinishedSuccessOutcome())
+                yield self._finished(ending, core.RunFinishedSuccessOutcome())
             case Parked():
                 asked = [
                     core.Interrupt(id=each.id, reason=str(each.value["kind"]), metadata=each.value) for each in prompts
                 ]
-                yield self._finished(core.RunFinishedInterruptOutcome(interrupts=asked))
+                yield self._finished(ending, core.RunFinishedInterruptOutcome(interrupts=asked))
             case Failed(error):
-                yield core.RunErrorEvent(message=error, code="run_failed")
+                yield core.RunErrorEvent(message=error, code="run_failed", usage=_usage(ending))
             case Cancelled():
-                yield core.RunErrorEvent(message="The run was cancelled.", code="run_cancelled")
+                yield core.RunErrorEvent(message="The run was cancelled.", code="run_cancelled", usage=_usage(ending))
             case Detached(reason):
                 yield core.RunErrorEvent(message="The stream ended before the run did.", code=reason)
 
-    def _finished(self, outcome: core.RunFinishedSuccessOutcome | core.RunFinishedInterruptOutcome) -> core.BaseEvent:
-        return core.RunFinishedEvent(thread_id=self._thread_id, run_id=self._run_id, outcome=outcome)
+    def _finished(
+        self, ending: Ended, outcome: core.RunFinishedSuccessOutcome | core.RunFinishedInterruptOutcome
+    ) -> core.BaseEvent:
+        return core.RunFinishedEvent(
+            thread_id=self._thread_id, run_id=self._run_id, outcome=outcome, usage=_usage(ending)
+        )
+
+
+def _usage(ending: Ended) -> list[core.TokenUsage] | None:
+    if (used := ending.usage) is None:
+        return None
+    return [
+        core.TokenUsage(
+            input_tokens=used.input_tokens,
+            cached_input_tokens=used.cached_tokens,
+            output_tokens=used.output_tokens,
+            reasoning_tokens=used.reasoning_tokens,
+            total_tokens=used.input_tokens + used.output_tokens,
+        )
+    ]

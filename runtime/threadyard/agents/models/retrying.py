@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from itertools import count
 from typing import TypeVar
 
-from threadyard.agents.model_errors import is_transient, mark, retry_after
+from threadyard.agents.models.errors import is_transient, mark, retry_after
 from threadyard.specs.agent import Retry
 
 log = logging.getLogger(__name__)

@@ -1,0 +1,105 @@
+"""Get a reply that can be stored: from the agent's model, tried again if need be, or else from a fallback.
+
+Nothing is tried again once the client has seen some of a reply's text.
+"""
+
+import logging
+import uuid
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, cast
+
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
+
+from threadyard.agents.context import RunContext
+from threadyard.agents.middleware import Middleware, ModelHandler
+from threadyard.agents.models.errors import Stopped, is_bad_request, is_overflow
+from threadyard.agents.models.history import Prompt, Strip, sendable
+from threadyard.agents.models.model import Model
+from threadyard.agents.models.record import Record
+from threadyard.agents.models.replies import Stream, checked, silence_as_error
+from threadyard.agents.models.retrying import retrying
+from threadyard.agents.prompts import Prompts
+from threadyard.agents.setup import Setup
+from threadyard.agents.streaming import Noticed
+from threadyard.specs.agent import Retry
+
+log = logging.getLogger(__name__)
+
+
+class ModelCalls(Middleware):
+    """It goes inside every capability."""
+
+    def __init__(self, models: Sequence[Model], policy: Retry) -> None:
+        self._models, self._policy, self._prompts = models, policy, Prompts()
+
+    async def awrap_model_call(self, request: ModelRequest[RunContext], handler: ModelHandler) -> ModelResponse[Any]:
+        stream, errors = Stream(), list[Exception]()
+        for model in self._models:
+            if errors:
+                log.warning("Falling back to %s: %s", model.origin, request.runtime.context.redact.describe(errors[-1]))
+            try:
+                reply = await self._ask(model, request, handler, stream)
+            except Exception as error:
+                # A refusal is the model's answer, and is not to be got round. An overflow calls for compaction.
+                if stream.has_text or isinstance(error, Stopped) or is_overflow(error):
+                    raise
+                errors.append(error)
+            else:
+                # Some servers give every reply the same id, and LangGraph would replace the earlier one.
+                if any(message.id == reply.id for message in request.state["messages"]):
+                    reply.id = str(uuid.uuid4())
+                return ModelResponse([reply])
+        raise errors[0]
+
+    async def _ask(
+        self, model: Model, request: ModelRequest[RunContext], handler: ModelHandler, stream: Stream
+    ) -> AIMessage:
+        """Ask one model. If it refuses the history, leave out ever more of it, so that no message ends the thread."""
+        client, refusals = stream.watching(model.client), list[Exception]()
+
+        async def attempt(messages: list[AnyMessage], record: Record) -> AIMessage:
+            sent = request.override(
+                model=client, messages=messages, system_message=None, model_settings={**model.call_options}
+            )
+            if notices := record.get("notices"):
+                request.runtime.stream_writer(Noticed(notices))
+            with silence_as_error():
+                [reply] = (await handler(sent)).result
+            return checked(cast(AIMessage, reply), stream.calls(), record)
+
+        for strip, messages, record in _forms(self._prompts.of(request), model):
+            if refusals:
+                cause = request.runtime.context.redact.describe(refusals[-1])
+                log.warning("%s refused the history. Leaving out its %s: %s", model.origin, strip.name.lower(), cause)
+            try:
+                return await retrying(self._policy, partial(attempt, messages, record), lambda: stream.has_text)
+            except Exception as error:
+                if stream.has_text or is_overflow(error) or not is_bad_request(error):
+                    raise
+                refusals.append(error)
+                if isinstance(error, Stopped) and not _has_unanswered(request.messages):
+                    break
+        raise refusals[0]
+
+
+def _forms(prompt: Prompt, model: Model) -> Iterator[tuple[Strip, list[AnyMessage], Record]]:
+    """The request, and then each form of it that leaves out more."""
+    last = None
+    for strip in Strip:
+        if strip is Strip.UNANSWERED and not _has_unanswered(prompt.history):
+            return
+        messages, record = sendable(prompt, model, strip)
+        if (form := [(each.content, each.additional_kwargs) for each in messages]) != last:
+            yield strip, messages, record
+        last = form
+
+
+def _has_unanswered(history: Sequence[AnyMessage]) -> bool:
+    """Whether a new turn follows one that ended with no reply. The cause of that may still be in the history."""
+    return len(history) > 1 and isinstance(history[-1], HumanMessage) and history[-2].type in ("human", "tool")
+
+
+def capability(setup: Setup) -> Middleware | None:
+    return ModelCalls(setup.models, setup.agent.retry)

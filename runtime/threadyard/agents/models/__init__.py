@@ -1,0 +1,1 @@
+"""Calling models. What differs between providers is in the module of each one's name."""

@@ -1,0 +1,97 @@
+"""Make a model from its spec."""
+
+import os
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NoReturn, Self
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import BaseChatModel
+from pydantic import ValidationError
+
+from threadyard.agents.models import openai
+from threadyard.agents.models.model import Model, ModelUnavailable, Settings
+from threadyard.agents.models.providers import INTEGRATIONS, provider_of, required_key
+from threadyard.agents.redaction import hide
+from threadyard.errors import StartupError
+from threadyard.specs.base import problems
+from threadyard.specs.model import ModelSpec
+
+# The clients insist on a key, even for a server that wants none.
+_NO_KEY = "unused"
+
+
+class _Unavailable(BaseChatModel):
+    """Takes the place of a model that lacks a setting, so that the server still starts and serves its threads."""
+
+    variable: str
+
+    @property
+    def _llm_type(self) -> str:
+        return "unavailable"
+
+    def bind_tools(self, *_: Any, **__: Any) -> Self:
+        return self
+
+    def _generate(self, *_: Any, **__: Any) -> NoReturn:
+        raise ModelUnavailable(self.variable)
+
+
+@dataclass(frozen=True)
+class UnderTest:
+    """What a harness changes about the models that are made within it."""
+
+    watcher: BaseCallbackHandler
+    script_url: str | None
+    """Where a script answers in place of every provider."""
+
+
+UNDER_TEST: ContextVar[UnderTest | None] = ContextVar("threadyard.under_test", default=None)
+
+
+def make_model(spec: ModelSpec, source: str) -> Model:
+    """`source` says where the model is named, for messages."""
+    test = UNDER_TEST.get()
+    model = openai.scripted(spec.model, test.script_url) if test and test.script_url else _provided(spec, source)
+    client = model.client.model_copy(update={"callbacks": [test.watcher]}) if test else model.client
+    window = spec.context_window or model.window or (client.profile or {}).get("max_input_tokens")
+    return replace(model, client=client, window=window)
+
+
+def missing_setting(spec: ModelSpec, source: str) -> str | None:
+    """The variable that must be set before the model can be called."""
+    client = _provided(spec, source).client
+    return client.variable if isinstance(client, _Unavailable) else None
+
+
+def _provided(spec: ModelSpec, source: str) -> Model:
+    provider = provider_of(spec, source)
+    integration = INTEGRATIONS[provider]
+    if find_spec(integration.package) is None:
+        raise StartupError(
+            f"{source}: the model {spec.model} needs Threadyard's {provider} extra, which is not installed. "
+            f"In Threadyard's source folder, run: pip install '.[{provider}]'"
+        )
+    if spec.api and provider not in ("openai", "azure"):
+        raise StartupError(f"{source}: api is for the providers openai and azure, and this is {provider}. Remove it.")
+    url = spec.base_url or _variable(integration.url_variable)
+    key = _variable(spec.api_key_env or integration.key_variable)
+    if key and spec.api_key_env:
+        hide(key)
+    try:
+        if not key and (variable := required_key(spec)):
+            raise ModelUnavailable(variable)
+        settings = Settings(spec, url, key or (_NO_KEY if integration.needs_key else None), source)
+        model: Model = import_module(f"threadyard.agents.models.{provider}").make(settings)
+    except ModelUnavailable as missing:
+        return Model(_Unavailable(variable=missing.variable), provider)
+    except ValidationError as error:
+        causes = (f"{source}: the client of {spec.model} refuses its settings: {each}" for each in problems(error))
+        raise StartupError(*causes) from None
+    return model
+
+
+def _variable(name: str | None) -> str | None:
+    return os.environ.get(name or "", "").strip() or None

@@ -1,0 +1,34 @@
+"""What is stored with a model's reply, so that it can be sent back as it came.
+
+A stored reply's own content is plain text, which every client can show and every provider takes.
+"""
+
+from typing import Any, Literal, TypedDict
+
+from langchain_core.messages import BaseMessage
+
+KEY = "threadyard"
+
+StopReason = Literal["length", "refusal", "content_filter", "cancelled"]
+
+
+class Record(TypedDict, total=False):
+    """It is in the reply's `response_metadata`. Replies that a client wrote have none."""
+
+    origin: str
+    """The model that wrote the reply."""
+    content: list[Any]
+    """The provider's own blocks, with reasoning and signatures. The arguments of calls are left out."""
+    prefix: str
+    """A digest of the request, where the reasoning is valid only after that very request."""
+    notices: dict[str, str]
+    """What was appended to the request's last message."""
+    stripped: int
+    """How much had to be left out of the request before the model took it. See `history.Strip`."""
+    stop_reason: StopReason
+    """Why the reply is cut short."""
+
+
+def record_of(message: BaseMessage) -> Record:
+    record: Record = message.response_metadata.get(KEY) or {}
+    return record
