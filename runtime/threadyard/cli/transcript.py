@@ -53,10 +53,13 @@ class Transcript:
                 self.prompt(data)
             case "state":
                 self._state(data)
-            case "done" if "stop_reason" in data:
-                self.line(f"The model stopped early: {data['stop_reason']}.", "yellow")
             case "done":
-                self.end_line()
+                self._done(data)
+
+    def _done(self, data: Mapping[str, Any]) -> None:
+        self.end_line()
+        if "stop_reason" in data:
+            self.line(f"The model stopped early: {data['stop_reason']}.", "yellow")
 
     def _write(self, kind: str, text: str) -> None:
         if kind != self._writing:

@@ -6,36 +6,42 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 
+from threadyard.agents.events import Chunk, Text
 from threadyard.agents.models.record import KEY, Record
 from threadyard.agents.models.replies import encodable
 from threadyard.agents.program import Program
 from threadyard.storage.checkpointer import Checkpointer
 
-MODEL_NODE = "model"
+_MODEL_NODE = "model"
 
 
 class Draft:
     def __init__(self) -> None:
-        self.pieces: list[str] = []
+        self._pieces: list[str] = []
         self.notices: dict[str, str] = {}
-        self._follows: str | None = None
+        self._state: object = None
 
-    def restart(self, state: Any) -> None:
+    def add(self, piece: Text, node: str) -> None:
+        # A tool may call a model of its own.
+        if isinstance(piece, Chunk) and node == _MODEL_NODE:
+            self._pieces.append(piece.text)
+
+    def restart(self, state: object) -> None:
         """Begin again after a step, which left this state."""
-        self.pieces, self.notices, self._follows = [], {}, _last_id(state)
+        self._pieces, self.notices, self._state = [], {}, state
 
     async def keep(self, program: Program, checkpointer: Checkpointer, config: RunnableConfig) -> None:
         """Add the text to the conversation, marked as cut short."""
-        if not (text := "".join(self.pieces)).strip():
+        if program.route.kind != "agent" or not (text := "".join(self._pieces)).strip():
             return
         saved = await checkpointer.aget_tuple(config)
         # The whole reply may have been stored just as the run was cancelled.
-        if saved is None or _last_id(saved.checkpoint["channel_values"]) != self._follows:
+        if saved is None or _last_id(saved.checkpoint["channel_values"]) != _last_id(self._state):
             return
         record = Record(stop_reason="cancelled", notices=self.notices)
         reply = AIMessage(encodable(text), id=str(uuid.uuid4()), response_metadata={KEY: record})
         graph = program.graph.copy({"checkpointer": checkpointer})
-        await graph.aupdate_state(config, {"messages": [reply]}, as_node=MODEL_NODE)
+        await graph.aupdate_state(config, {"messages": [reply]}, as_node=_MODEL_NODE)
 
 
 def _last_id(state: Any) -> str | None:

@@ -14,11 +14,11 @@ from langgraph.types import Command, Interrupt
 from pydantic_core import to_jsonable_python
 
 from threadyard.agents.context import RunContext
-from threadyard.agents.events import Chunk, Event
+from threadyard.agents.events import Event
 from threadyard.agents.program import step_limit
 from threadyard.agents.programs import Program
 from threadyard.agents.streaming import Noticed, events_of
-from threadyard.runs.draft import MODEL_NODE, Draft
+from threadyard.runs.draft import Draft
 from threadyard.runs.endings import Completed, Parked
 from threadyard.storage.checkpointer import Checkpointer
 from threadyard.storage.pauses import Pause, Prompt, Resumption
@@ -49,7 +49,7 @@ async def take_turn(
     draft: Draft,
 ) -> Completed | Parked:
     """Start the run or go on with it."""
-    config, is_agent = config_of(program, run), program.route.kind == "agent"
+    config = config_of(program, run)
     graph = program.graph.copy({"checkpointer": checkpointer if program.checkpointed else None})
     stream = graph.astream(
         await _answers(graph, config, run.resumption) if run.resumption else program.prepare(run.input),
@@ -68,8 +68,7 @@ async def take_turn(
                 case "messages", (AIMessage() as message, source):
                     for piece in events_of(message):
                         publish(piece)
-                        if is_agent and isinstance(piece, Chunk) and source["langgraph_node"] == MODEL_NODE:
-                            draft.pieces.append(piece.text)
+                        draft.add(piece, source["langgraph_node"])
                 case "custom", Noticed(notices):
                     draft.notices = notices
                 case "custom", Event() as event:
@@ -78,8 +77,7 @@ async def take_turn(
                     interrupts |= {interrupt.id: interrupt for interrupt in raised}
                 case "values", values:
                     state = values
-                    if is_agent:
-                        draft.restart(state)
+                    draft.restart(state)
     if not interrupts:
         return Completed(program.present(state))
     if not program.checkpointed:

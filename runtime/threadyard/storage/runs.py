@@ -12,7 +12,7 @@ from threadyard.storage import checkpoints, fence, replicas, tables, threads
 from threadyard.storage.fence import Lease
 from threadyard.storage.pauses import Pause, Resumption
 from threadyard.storage.tables import commands, runs
-from threadyard.storage.usage import Usage
+from threadyard.storage.usage import NOTHING, Usage
 from threadyard.storage.workspaces import WorkspaceRecord
 
 RunStatus = Literal["running", "completed", "failed", "cancelled"]
@@ -48,7 +48,7 @@ class Run:
     attempts: int = 1
     """Tries since the run last made progress, this one included. Only a crash uses one up."""
     cancelling: bool = False
-    usage: Usage = Usage()
+    usage: Usage = NOTHING
     """What it had used before this replica took it."""
 
 
@@ -61,7 +61,7 @@ _END = _UPDATE.values(
 _FREE = (
     tables.threads.update()
     .where(fence.HOLDS)
-    .values({name: tables.threads.c[name] + bindparam(f"added_{name}") for name in vars(Usage())})
+    .values({name: tables.threads.c[name] + bindparam(f"added_{name}") for name in vars(NOTHING)})
     .values(run_id=None, updated_at=tables.Now())
 )
 _DROP_OUTPUTS = (
@@ -82,7 +82,7 @@ def finish(
     prune: bool = True,
     pause: Pause | None = None,
     output: bytes | None = None,
-    usage: Usage = Usage(),
+    usage: Usage = NOTHING,
 ) -> None:
     """Free the thread, and drop what was kept only so that the run could be taken over.
 

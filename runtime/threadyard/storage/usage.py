@@ -29,6 +29,9 @@ class Usage:
         return Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
+NOTHING = Usage()
+
+
 def save(connection: Connection, lease: Lease, usage: Usage) -> None:
     """Store a run's usage so far, for whoever may take the run over. Fenced."""
     fence.check(connection, lease)

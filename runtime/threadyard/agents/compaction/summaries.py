@@ -47,10 +47,9 @@ def writers(setup: Setup) -> list[Writer]:
         return [partial(_by_hook, summarize, retry), own]
     if not config.enabled or not (config.model or config.provider):
         return [own]
-    if config.provider:
-        spec = ModelSpec(model=config.model or setup.agent.model, provider=config.provider)
-    else:
-        spec = reached_like(setup.agent, config.model) if setup.agent.base_url else ModelSpec(model=config.model)
+    name = config.model or setup.agent.model
+    is_beside = setup.agent.base_url and not config.provider
+    spec = reached_like(setup.agent, name) if is_beside else ModelSpec(model=name, provider=config.provider)
     return [partial(_by_model, make_model(spec, "summarization.model"), retry), own]
 
 

@@ -43,7 +43,8 @@ def make(settings: Settings) -> Model:
         max_retries=0,
     )
     profile = client.profile or {}
-    client.reasoning_effort = settings.effort(profile.get("reasoning_effort_levels", ())) or client.reasoning_effort
+    if effort := settings.effort(profile.get("reasoning_effort_levels", ())):
+        client = client.model_copy(update={"reasoning_effort": effort})
     is_claude = client.provider == "anthropic"
     dialect = Dialect(one_system_message=True, user_after_result=is_claude, signs_prefix=is_claude)
     model = Model(client, f"bedrock/converse/{settings.spec.model}", dialect)

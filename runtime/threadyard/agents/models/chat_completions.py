@@ -1,6 +1,6 @@
 """A LangChain model for the Chat Completions API, on OpenAI's SDK.
 
-LangChain's own drops the fields that OpenAI does not define, such as `reasoning_content`, which other servers want back.
+LangChain's own drops fields that OpenAI does not define, such as `reasoning_content`, which other servers want back.
 """
 
 import json
@@ -48,8 +48,8 @@ class ChatCompletions(BaseChatModel):
     client: OpenAI = Field(exclude=True, repr=False)
     async_client: AsyncOpenAI = Field(exclude=True, repr=False)
     temperature: float | None = None
-    body: Wire = {}
-    extra_body: Wire = {}
+    body: Wire = Field({})
+    extra_body: Wire = Field({})
     """The user's own fields, which win over ours. A null leaves a field out."""
     default_headers: dict[str, str] = Field({}, exclude=True, repr=False)
 
@@ -106,7 +106,7 @@ class ChatCompletions(BaseChatModel):
 
 def _result(response: object) -> ChatResult:
     reader = Reader()
-    whole = (reader.read(cast(Wire, response), "message") or AIMessageChunk("")) + reader.end(is_whole=True)
+    whole = (reader.read(cast(Wire, response), "message") or AIMessageChunk(content="")) + reader.end(is_whole=True)
     return ChatResult(generations=[ChatGeneration(message=message_chunk_to_message(whole))])
 
 

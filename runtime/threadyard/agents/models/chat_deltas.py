@@ -38,14 +38,18 @@ class Reader:
         self._refused |= bool(delta.get("refusal"))
         text = _text(delta.get("content")) or delta.get("refusal") or ""
         echoed = {name: delta[name] for name in ECHOED if delta.get(name) is not None}
-        return AIMessageChunk(text, additional_kwargs=echoed) if text or echoed or delta.get("tool_calls") else None
+        return (
+            AIMessageChunk(content=text, additional_kwargs=echoed)
+            if text or echoed or delta.get("tool_calls")
+            else None
+        )
 
     def end(self, *, is_whole: bool) -> AIMessageChunk:
         """The last chunk. The calls come only now, as LangChain would parse their arguments again at every piece."""
         metadata = self._metadata or ({"finish_reason": "stop"} if is_whole else {})
         extras = {str(at): {"extra_content": call["extra"]} for at, call in enumerate(self._calls) if call["extra"]}
         return AIMessageChunk(
-            "",
+            content="",
             tool_call_chunks=[_chunk(position, call) for position, call in enumerate(self._calls)],
             additional_kwargs={CALL_EXTRAS: extras} if extras else {},
             response_metadata={**metadata, "finish_reason": "refusal"} if self._refused and metadata else metadata,

@@ -1,5 +1,6 @@
 """Make a model from its spec."""
 
+import logging
 import os
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -18,6 +19,8 @@ from threadyard.agents.redaction import hide
 from threadyard.errors import StartupError
 from threadyard.specs.base import problems
 from threadyard.specs.model import ModelSpec
+
+log = logging.getLogger(__name__)
 
 # The clients insist on a key, even for a server that wants none.
 _NO_KEY = "unused"
@@ -55,6 +58,9 @@ def make_model(spec: ModelSpec, source: str) -> Model:
     """`source` says where the model is named, for messages."""
     test = UNDER_TEST.get()
     model = openai.scripted(spec.model, test.script_url) if test and test.script_url else _provided(spec, source)
+    if spec.temperature is not None and (model.client.profile or {}).get("temperature") is False:
+        log.warning("%s: temperature is ignored. %s takes none.", source, spec.model)
+        return make_model(spec.model_copy(update={"temperature": None}), source)
     client = model.client.model_copy(update={"callbacks": [test.watcher]}) if test else model.client
     window = spec.context_window or model.window or (client.profile or {}).get("max_input_tokens")
     return replace(model, client=client, window=window)

@@ -51,7 +51,8 @@ def gemini(settings: Settings, provider: str, **connection: object) -> Model:
         **connection,
     )
     dialect = Dialect(one_system_message=True, finish=lambda messages: [*map(_as_response, messages)])
-    return Model(client, f"{provider}/gemini/{settings.spec.model}", dialect)
+    # This client ignores its model_kwargs, and takes further settings with each call.
+    return Model(client, f"{provider}/gemini/{settings.spec.model}", dialect, client.model_kwargs)
 
 
 def _thinking(settings: Settings) -> dict[str, object]:

@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_ollama import ChatOllama
 from ollama import ChatResponse
+from pydantic import Field
 
 from threadyard.agents.models.model import TIMEOUT_SECONDS, Dialect, Model, Settings
 
@@ -16,7 +17,7 @@ DEFAULT_WINDOW = 32_768
 
 
 class _Ollama(ChatOllama):
-    more_options: dict[str, Any] = {}
+    more_options: dict[str, Any] = Field({})
 
     async def _acreate_chat_stream(
         self, messages: list[BaseMessage], stop: list[str] | None = None, **options: Any

@@ -36,7 +36,7 @@ def at(url: str, settings: Settings, key: Key, provider: str, *, prefers_respons
     spec = settings.spec
     if spec.api == "responses" or (spec.api is None and (prefers_responses or NEEDS_RESPONSES.match(spec.model))):
         return _responses(url, settings, key, provider)
-    profile = ChatOpenAI(model=spec.model, api_key="unused").profile if family_of(spec.model) == "openai" else None  # type: ignore[arg-type]
+    profile = ChatOpenAI(model=spec.model, api_key="unused").profile if family_of(spec.model) == "openai" else None
     return chat(url, settings, key, provider, profile)
 
 
@@ -80,6 +80,9 @@ def _responses(url: str, settings: Settings, key: Key, provider: str) -> Model:
     client = settings.client(
         ChatOpenAI,
         "extra_body",
+        # LangChain silently drops its own field for some models that do take one.
+        temperature=None,
+        extra_body=None if spec.temperature is None else {"temperature": spec.temperature},
         base_url=url,
         api_key=key,
         max_completion_tokens=spec.max_output_tokens,

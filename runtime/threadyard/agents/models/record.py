@@ -3,7 +3,7 @@
 A stored reply's own content is plain text, which every client can show and every provider takes.
 """
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, cast
 
 from langchain_core.messages import BaseMessage
 
@@ -30,5 +30,4 @@ class Record(TypedDict, total=False):
 
 
 def record_of(message: BaseMessage) -> Record:
-    record: Record = message.response_metadata.get(KEY) or {}
-    return record
+    return cast(Record, message.response_metadata.get(KEY) or {})

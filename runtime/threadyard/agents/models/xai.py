@@ -7,5 +7,5 @@ from threadyard.agents.models.model import Model, Settings
 
 
 def make(settings: Settings) -> Model:
-    profile = ChatXAI(model=settings.spec.model, api_key="unused").profile  # type: ignore[arg-type]
+    profile = ChatXAI(model=settings.spec.model, api_key="unused").profile
     return openai.chat(settings.url or "https://api.x.ai/v1", settings, settings.key or "", "xai", profile)
