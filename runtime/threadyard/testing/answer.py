@@ -6,10 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic_core import from_json
-
 from threadyard.specs.base import JsonObject
-from threadyard.testing.conversation import Conversation, count_tokens
+from threadyard.testing.conversation import Conversation, count_tokens, parse_arguments
 from threadyard.testing.script import Call, Step, Stop
 
 WORD = re.compile(r"\s*\S+|\s+")
@@ -33,12 +31,7 @@ class ToolCall:
 
     @property
     def parsed(self) -> JsonObject | None:
-        """The arguments, unless they are not a JSON object."""
-        try:
-            value = from_json(self.arguments, allow_inf_nan=False)
-        except ValueError:
-            return None
-        return value if isinstance(value, dict) else None
+        return parse_arguments(self.arguments)
 
 
 @dataclass(frozen=True)
@@ -65,11 +58,11 @@ class Answer:
     usage: Usage
 
 
-def compose(conversation: Conversation, step: Step, call_id: Callable[[int, int], str | None], cached: int) -> Answer:
-    """The answer that a step gives. `call_id` makes the API's own id from the step's number and the call's."""
-    text = (step.reply or "") + conversation.last("tool") if step.quote_result else step.reply
+def compose(conversation: Conversation, step: Step, call_id: Callable[[int], str | None], cached: int) -> Answer:
+    """The answer that a step gives. `call_id` makes the API's own id from the call's index."""
+    text = step.text(conversation.last_result)
     scripted = step.calls or ()
-    ids = [call_id(conversation.step, index) for index in range(len(scripted))]
+    ids = [call_id(index) for index in range(len(scripted))]
     if step.call_ids and ids and ids[0]:
         ids = [{"empty": "", "missing": None, "same": ids[0]}[step.call_ids]] * len(ids)
     calls = tuple(ToolCall(each, call.name, _arguments(call)) for each, call in zip(ids, scripted, strict=True))

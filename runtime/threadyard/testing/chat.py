@@ -40,7 +40,8 @@ def _message(position: int, message: Wire) -> Message:
     if role != "assistant":
         return Message(role, position, texts, attachments, (), message.get("tool_call_id") or "")
     calls = tuple(map(_call, message.get("tool_calls") or ()))
-    return Message(role, position, texts, attachments, calls, "", str(message.get("reasoning_content") or ""))
+    reasoning = message.get("reasoning_content")
+    return Message(role, position, texts, attachments, calls, "", None if reasoning is None else str(reasoning))
 
 
 def _parts(position: int, parts: Iterable[Wire]) -> tuple[tuple[str, ...], tuple[str, ...]]:

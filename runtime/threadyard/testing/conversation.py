@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from pydantic_core import from_json
+
 from threadyard.agents.notice_format import split_notices
+from threadyard.specs.base import JsonObject
 
 CHARACTERS_PER_TOKEN = 4
 Role = Literal["system", "user", "assistant", "tool"]
@@ -28,7 +31,7 @@ class Message(NamedTuple):
     """Whatever is not text, such as images, each as a string that identifies it."""
     calls: tuple[CallMade, ...] = ()
     call_id: str = ""
-    reasoning: str = ""
+    reasoning: str | None = None
 
     @property
     def own_text(self) -> str:
@@ -52,8 +55,9 @@ class Conversation:
     """The definitions of the tools on offer, as JSON."""
     cacheable: bool = True
 
-    def last(self, role: Role) -> str:
-        return next((message.own_text for message in reversed(self.messages) if message.role == role), "")
+    @property
+    def last_result(self) -> str:
+        return next((message.own_text for message in reversed(self.messages) if message.role == "tool"), "")
 
     @cached_property
     def system(self) -> str:
@@ -68,21 +72,6 @@ class Conversation:
         return "\n".join([*prompts, *notices.values()])
 
     @cached_property
-    def turn(self) -> list[Message]:
-        """What the model has answered since the last user message."""
-        answers = []
-        for message in reversed(self.messages):
-            if message.role == "user":
-                break
-            if message.role == "assistant":
-                answers.append(message)
-        return answers[::-1]
-
-    @property
-    def step(self) -> int:
-        return len(self.turn)
-
-    @cached_property
     def sizes(self) -> list[int]:
         """The tokens of the tools, and then those of each message."""
         return [count_tokens(self.tools), *(message.tokens for message in self.messages)]
@@ -94,6 +83,15 @@ class Conversation:
 
 def count_tokens(text: str) -> int:
     return len(text) // CHARACTERS_PER_TOKEN + 1 if text else 0
+
+
+def parse_arguments(text: str) -> JsonObject | None:
+    """A call's arguments, unless they are not a JSON object."""
+    try:
+        value = from_json(text, allow_inf_nan=False)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
 
 
 def results_then_user(results: Sequence[Message], user: Message) -> list[Message]:

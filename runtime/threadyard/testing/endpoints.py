@@ -6,6 +6,7 @@ import json
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -67,10 +68,10 @@ class Endpoints:
         self._stage.keep(raw)
         conversation = api.read(body)
         conversation = api.fit(conversation, self._stage.context_windows.get(conversation.model))
-        *earlier, cue = self._stage.cues(conversation)
-        api.check_replay(conversation, [each.step for each in earlier])
+        api.check_replay(conversation.model, self._stage.replayed(conversation))
+        cue = self._stage.cue(conversation)
         step = await self._after_faults(conversation, cue)
-        answer = compose(conversation, step, api.call_id, self._stage.cache.use(conversation))
+        answer = compose(conversation, step, partial(api.call_id, cue.number), self._stage.cache.use(conversation))
         break_off = cue.step.break_off if cue.breaks_off() else None
         if not conversation.stream:
             return await _send_whole(request, json.dumps(api.whole(answer)).encode(), break_off)
@@ -96,7 +97,7 @@ class Endpoints:
         if cue.is_empty():
             return Step(reasoning=step.reasoning, reply="")
         if not step.answers:
-            raise unanswered(conversation)
+            raise unanswered(cue.number, cue.user)
         return step
 
     async def _send_stream(

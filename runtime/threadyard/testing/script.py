@@ -68,6 +68,9 @@ class Step(Spec):
     def answers(self) -> bool:
         return self.reply is not None or self.calls is not None or bool(self.quote_result)
 
+    def text(self, last_result: str) -> str | None:
+        return (self.reply or "") + last_result if self.quote_result else self.reply
+
 
 class Turn(Spec):
     """The steps that follow a user's message."""

@@ -2,9 +2,12 @@
 
 import asyncio
 from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
-from threadyard.testing.conversation import Conversation
+from threadyard.testing.conversation import Conversation, Message
+from threadyard.testing.progress import split_turns
 from threadyard.testing.prompt_cache import PromptCache
 from threadyard.testing.refusal import Refusal
 from threadyard.testing.script import Script, Step, Turn
@@ -46,6 +49,8 @@ class Cue:
     """A step of an added script, and how often each of its faults has had its chance."""
 
     step: Step
+    number: int
+    user: str
     _attempts: Counter[str] = field(default_factory=Counter)
 
     def fails(self) -> bool:
@@ -76,9 +81,8 @@ class Stage:
     def add(self, script: Script) -> None:
         self.context_windows.update(script.context_windows or {})
         for turn in script.turns:
-            key = (turn.user, turn.system, turn.model)
-            self._turns.pop(key, None)
-            self._turns[key] = (turn, [Cue(step) for step in turn.steps])
+            self._turns.pop(_key(turn), None)
+            self._turns[_key(turn)] = (turn, [Cue(step, number, turn.user) for number, step in enumerate(turn.steps)])
             for name in (step.hold.name for step in turn.steps if step.hold):
                 if name not in self._gates or self._gates[name].released.is_set():
                     self._gates[name] = Gate(name)
@@ -94,34 +98,53 @@ class Stage:
         while len(self.requests) > KEPT_REQUESTS or self._kept_bytes > KEPT_BYTES:
             self._kept_bytes -= len(self.requests.popleft())
 
-    def cues(self, conversation: Conversation) -> list[Cue]:
-        """The steps of the matching turn, up to the one that answers this request."""
-        user = conversation.last("user")
-        matches = [
-            (turn, cues)
-            for turn, cues in reversed(self._turns.values())
-            if turn.user in user
-            and turn.model in (None, conversation.model)
-            and (not turn.system or turn.system in conversation.system)
-        ]
-        if not matches:
+    def cue(self, conversation: Conversation) -> Cue:
+        """The step that answers this request."""
+        match = partial(self._match, conversation)
+        progress = split_turns(conversation, match)[-1]
+        user = progress.user.own_text
+        turn = match(user)
+        if turn is None:
             raise Refusal(
                 f"No turn of the script matches the user message {user[:QUOTED_CHARACTERS]!r} to the model "
                 f"{conversation.model!r}. Add one, or check the turn's user, system and model.",
                 code="unscripted",
             )
-        _, cues = max(matches, key=lambda match: _specificity(match[0]))
-        if conversation.step >= len(cues):
-            raise unanswered(conversation)
-        return cues[: conversation.step + 1]
+        number = progress.next_step(turn.steps)
+        if number >= len(turn.steps):
+            raise unanswered(number, user)
+        return self._turns[_key(turn)][1][number]
+
+    def replayed(self, conversation: Conversation) -> Iterator[tuple[Message, Step]]:
+        """The answers in the request's history that the script accounts for, each with its step."""
+        match = partial(self._match, conversation)
+        for progress in split_turns(conversation, match):
+            if turn := match(progress.user.own_text):
+                number = progress.next_step(turn.steps)
+                if number <= len(turn.steps):
+                    yield from zip(reversed(progress.answers), reversed(turn.steps[:number]), strict=False)
+
+    def _match(self, conversation: Conversation, user: str) -> Turn | None:
+        matches = (
+            turn
+            for turn, _ in reversed(self._turns.values())
+            if turn.user in user
+            and turn.model in (None, conversation.model)
+            and (not turn.system or turn.system in conversation.system)
+        )
+        return max(matches, key=_specificity, default=None)
 
 
-def unanswered(conversation: Conversation) -> Refusal:
+def unanswered(number: int, user: str) -> Refusal:
     return Refusal(
-        f"The script has no answer at step {conversation.step + 1} after the user message "
-        f"{conversation.last('user')[:QUOTED_CHARACTERS]!r}. Add a reply or a call to that turn.",
+        f"The script has no answer at step {number + 1} after the user message {user[:QUOTED_CHARACTERS]!r}. "
+        "Add a reply or a call to that turn.",
         code="unscripted",
     )
+
+
+def _key(turn: Turn) -> tuple[str, str | None, str | None]:
+    return turn.user, turn.system, turn.model
 
 
 def _specificity(turn: Turn) -> tuple[int, int, bool]:

@@ -7,7 +7,7 @@ from functools import cache
 from threadyard.testing.answer import Answer, Finish, Usage, words
 from threadyard.testing.apis import claude, sdk
 from threadyard.testing.apis.base import Api, Stream, Wire, bearer, compact, random_id, typed_event
-from threadyard.testing.apis.rules import check_base64, check_history
+from threadyard.testing.apis.rules import check_base64, check_names_and_ids, check_tool_results
 from threadyard.testing.apis.typed_dicts import Leeway, RequestType
 from threadyard.testing.conversation import CallMade, Conversation, Message, Role, results_then_user
 from threadyard.testing.refusal import Refusal
@@ -56,8 +56,9 @@ class AnthropicMessages(Api):
         claude.check_temperature(model, body.get("temperature"))
         claude.check_system_messages(model, [role for role, _ in contents])
         messages = [each for position, content in enumerate(contents) for each in _messages(position, *content)]
-        check_history(messages, [tool["name"] for tool in tools if "name" in tool], name=TOOL_NAME)
-        claude.check_call_ids(messages)
+        check_names_and_ids(messages, [tool["name"] for tool in tools if "name" in tool], name=TOOL_NAME)
+        check_tool_results(messages)
+        claude.check_history(model, messages)
         self._thinking = claude.Thinking(model, body.get("thinking", {}), self._betas)
         self._check_thinking(tools, system, contents)
         self._cacheable = breakpoints > 0

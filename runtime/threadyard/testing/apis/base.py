@@ -4,14 +4,14 @@ import json
 import secrets
 import string
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pydantic_core import to_json
 
 from threadyard.testing.answer import Answer
-from threadyard.testing.conversation import Conversation
+from threadyard.testing.conversation import Conversation, Message
 from threadyard.testing.refusal import Refusal
 from threadyard.testing.script import Step
 
@@ -74,8 +74,8 @@ class Api(ABC):
     def overflow(self, tokens: int, window: int) -> Refusal:
         """The service's error for a request that is larger than the context window."""
 
-    def check_replay(self, conversation: Conversation, steps: Sequence[Step]) -> None:  # noqa: B027
-        """Refuse a turn that leaves out something which the script's `steps` said. Most APIs cannot tell."""
+    def check_replay(self, model: str, replayed: Iterable[tuple[Message, Step]]) -> None:  # noqa: B027
+        """Refuse an earlier answer that has lost something which its step said. Most APIs cannot tell."""
 
     @abstractmethod
     def call_id(self, step: int, index: int) -> str | None: ...

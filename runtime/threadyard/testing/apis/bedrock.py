@@ -7,7 +7,7 @@ from threadyard.testing.answer import Answer, Finish, Usage, words
 from threadyard.testing.apis import claude
 from threadyard.testing.apis.base import Api, Stream, Wire, bearer, compact, random_id
 from threadyard.testing.apis.bedrock_wire import check_request, event
-from threadyard.testing.apis.rules import check_history
+from threadyard.testing.apis.rules import check_names_and_ids, check_tool_results
 from threadyard.testing.conversation import CallMade, Conversation, Message, Role, results_then_user
 from threadyard.testing.refusal import Refusal
 
@@ -51,14 +51,15 @@ class BedrockConverse(Api):
         contents = [(message["role"], message["content"]) for message in body.get("messages", ())]
         _check_roles(model, [role for role, _ in contents])
         messages = [each for position, content in enumerate(contents) for each in _messages(position, *content)]
-        check_history(messages, [tool["toolSpec"]["name"] for tool in tools if "toolSpec" in tool])
+        check_names_and_ids(messages, [tool["toolSpec"]["name"] for tool in tools if "toolSpec" in tool])
+        check_tool_results(messages)
         if not tools and any(message.calls for message in messages):
             raise Refusal("The toolConfig field must be defined when using toolUse and toolResult content blocks.")
         everything = [*tools, *system, *(block for _, blocks in contents for block in blocks)]
         breakpoints = sum("cachePoint" in block for block in everything)
         if "claude" in model:
             claude.check_breakpoints(breakpoints)
-            claude.check_call_ids(messages)
+            claude.check_history(model, messages)
             claude.check_temperature(model, body.get("inferenceConfig", {}).get("temperature"))
             self._thinking = _thinking(model, body.get("additionalModelRequestFields"))
             _check_thinking(self._thinking, [*tools, *system], contents)

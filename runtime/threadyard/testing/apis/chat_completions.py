@@ -3,7 +3,7 @@
 import re
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from threadyard.testing.answer import Answer, Finish, ToolCall, Usage, words
@@ -17,10 +17,10 @@ from threadyard.testing.apis.openai_service import (
     is_own_model,
     refusal_text,
 )
-from threadyard.testing.apis.rules import check_history
+from threadyard.testing.apis.rules import check_names_and_ids, check_no_empty_answer
 from threadyard.testing.apis.typed_dicts import Leeway, RequestType
 from threadyard.testing.chat import Chat, tool_names
-from threadyard.testing.conversation import Conversation
+from threadyard.testing.conversation import Conversation, Message
 from threadyard.testing.refusal import Refusal
 from threadyard.testing.script import Step
 
@@ -31,6 +31,7 @@ RESPONSES_ONLY = re.compile(r"gpt-5[.\d]*-pro|.*codex")
 REASONS_BY_DEFAULT = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 REASONS_ON_REQUEST = re.compile(r"gpt-5\.[45]")
 WANTS_REASONING_BACK = re.compile(r"deepseek|kimi", re.IGNORECASE)
+REFUSES_EMPTY_TEXT = re.compile(r"kimi", re.IGNORECASE)
 FINISHES: dict[Finish, str] = {
     "end": "stop",
     "calls": "tool_calls",
@@ -46,9 +47,12 @@ class ChatCompletions(OpenAiApi):
     def read(self, body: Wire) -> Conversation:
         own = is_own_model(body)
         _request_type(own).check(body)
-        _check_call_lists(body["messages"])
+        _check_answers(body["messages"])
         chat, tools = Chat(body["model"], body["messages"]), body.get("tools") or ()
-        check_history(chat.messages, tool_names(tools))
+        check_names_and_ids(chat.messages, tool_names(tools))
+        chat.check_tool_results()
+        if REFUSES_EMPTY_TEXT.search(chat.model):
+            check_no_empty_answer(chat.messages)
         if own:
             _check_endpoint(body)
             _check_options(body)
@@ -64,11 +68,9 @@ class ChatCompletions(OpenAiApi):
             param="messages",
         )
 
-    def check_replay(self, conversation: Conversation, steps: Sequence[Step]) -> None:
-        if not WANTS_REASONING_BACK.search(conversation.model):
-            return
-        for message, step in zip(conversation.turn, steps, strict=False):
-            if message.calls and step.reasoning and not message.reasoning:
+    def check_replay(self, model: str, replayed: Iterable[tuple[Message, Step]]) -> None:
+        for message, step in replayed if WANTS_REASONING_BACK.search(model) else ():
+            if message.calls and step.reasoning and message.reasoning is None:
                 raise Refusal(
                     "thinking is enabled but reasoning_content is missing in assistant tool call message "
                     f"at index {message.position}"
@@ -110,10 +112,13 @@ def _request_type(own_model: bool) -> RequestType:
     return RequestType(params.CompletionCreateParamsBase, Leeway(fields, lenient=not own_model))
 
 
-def _check_call_lists(messages: Sequence[Wire]) -> None:
+def _check_answers(messages: Sequence[Wire]) -> None:
     for position, message in enumerate(messages):
         if message.get("tool_calls") == []:
             raise Refusal(f"messages.{position}.tool_calls: the list is empty. Leave it out.", code="empty_array")
+        has_other = message.get("tool_calls") or message.get("refusal")
+        if message["role"] == "assistant" and message.get("content") is None and not has_other:
+            raise Refusal(f"messages.{position}.content: an assistant message must have content or tool calls.")
 
 
 def _check_endpoint(body: Wire) -> None:

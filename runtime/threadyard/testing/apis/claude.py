@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from threadyard.testing.apis.base import Wire
+from threadyard.testing.apis.rules import check_no_empty_answer
 from threadyard.testing.apis.signatures import sign
 from threadyard.testing.conversation import Message
 from threadyard.testing.refusal import Refusal
@@ -16,12 +17,14 @@ MAX_BREAKPOINTS = 4
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 FIRST_WITH_SYSTEM_MESSAGES = (4, 8)
 FIRST_WITHOUT_TEMPERATURE = (4, 7)
+FIRST_WITHOUT_PREFILL = (4, 6)
 
 
 class Thinking:
     """Checks a request's thinking blocks as the prompt is fed to it in order, and then signs the answer's.
 
-    A signature has three parts, of the text, the model and the prompt, so that a mismatch can be told from a forgery.
+    A signature has four parts, of the text, the model, the prompt and the thinking before it, so that each kind of
+    mismatch can be told from a forgery.
     """
 
     def __init__(self, model: str, config: Wire, betas: Collection[str]) -> None:
@@ -31,6 +34,7 @@ class Thinking:
         self._model = model
         self._drops = isinstance(binding, dict) and binding.get("prefix_mismatch_behavior") == "drop_block"
         self._prompt = hashlib.sha256()
+        self._previous = ""
         self.dropped: list[Wire] = []
 
     def feed(self, role: str, block: Wire) -> None:
@@ -38,21 +42,33 @@ class Thinking:
         self._prompt.update(json.dumps([role, block], sort_keys=True).encode())
 
     def signature(self, text: str) -> str:
-        return sign(text) + sign(text, self._model) + sign(text, self._prompt.hexdigest())
+        return "".join(self._parts(text))
 
     def check(self, place: str, text: str, signature: str) -> None:
-        expected, invalid = self.signature(text), f"{place}: Invalid `signature` in `thinking` block"
-        if signature == expected:
-            return
-        if len(signature) != len(expected) or not signature.startswith(sign(text)):
+        expected, invalid = self._parts(text), f"{place}: Invalid `signature` in `thinking` block"
+        size = len(expected[0])
+        same_text, same_model, same_prompt, same_previous = (
+            signature.startswith(part, index * size) for index, part in enumerate(expected)
+        )
+        if not same_text or len(signature) != size * len(expected):
             raise Refusal(invalid)
-        same_model = signature.startswith(sign(text) + sign(text, self._model))
-        if not self._drops:
+        if not same_model:
+            self._drop(place, "model_binding_mismatch")
+        # The oldest blocks may be left out, but none between two others.
+        elif same_prompt and (same_previous or not self._previous):
+            self._previous = signature
+        elif self._drops:
+            self._drop(place, "prefix_binding_mismatch")
+        else:
             raise Refusal(
-                f"{invalid}. The block is bound to a different {'conversation' if same_model else 'model'}. Remove "
-                'the block, or set `thinking.block_binding.prefix_mismatch_behavior` to "drop_block".'
+                f"{invalid}. The block is bound to a different conversation. Remove the block, or set "
+                '`thinking.block_binding.prefix_mismatch_behavior` to "drop_block".'
             )
-        reason = "prefix_binding_mismatch" if same_model else "model_binding_mismatch"
+
+    def _parts(self, text: str) -> list[str]:
+        return [sign(text, each) for each in ("", self._model, self._prompt.hexdigest(), self._previous)]
+
+    def _drop(self, place: str, reason: str) -> None:
         self.dropped.append({"type": "thinking_dropped", "path": place, "reason": reason})
 
 
@@ -69,7 +85,14 @@ def check_system_messages(model: str, roles: Sequence[str]) -> None:
             )
 
 
-def check_call_ids(messages: Iterable[Message]) -> None:
+def check_history(model: str, messages: Sequence[Message]) -> None:
+    check_no_empty_answer(messages)
+    _check_call_ids(messages)
+    if messages[-1].role == "assistant" and _version(model) >= FIRST_WITHOUT_PREFILL:
+        raise Refusal(f"{model} does not support assistant message prefill. End the conversation with a user message.")
+
+
+def _check_call_ids(messages: Iterable[Message]) -> None:
     seen = set()
     for message in messages:
         for call in message.calls:

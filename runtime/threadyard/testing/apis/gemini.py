@@ -10,7 +10,13 @@ from typing import Any
 from threadyard.testing.answer import Answer, Finish, Usage, words
 from threadyard.testing.apis.base import Api, Stream, Wire, bearer, compact, data_event, random_id
 from threadyard.testing.apis.gemini_types import parse_request
-from threadyard.testing.apis.rules import IMAGE_TYPES, check_call_ids, check_history, check_image_type
+from threadyard.testing.apis.rules import (
+    IMAGE_TYPES,
+    check_call_ids,
+    check_image_type,
+    check_names_and_ids,
+    check_tool_results,
+)
 from threadyard.testing.apis.signatures import sign
 from threadyard.testing.conversation import CallMade, Conversation, Message, Role, results_then_user
 from threadyard.testing.refusal import Refusal
@@ -60,14 +66,14 @@ class Gemini(Api):
         _check_function_turns(contents)
         messages = [message for content in contents for message in _messages(*content)]
         names = [function.get("name", "") for tool in tools for function in tool.get("function_declarations", ())]
-        check_history(messages, names, field="contents", name=TOOL_NAME)
+        check_names_and_ids(messages, names, field="contents", name=TOOL_NAME)
+        check_tool_results(messages, "contents")
+        if self._signs:
+            _check_signatures(contents, max((each.position for each in messages if each.role == "user"), default=-1))
         if system := request.get("system_instruction"):
             messages.insert(0, _message("system", 0, system.get("parts", [])))
         streamed = self.address.params["method"] == "streamGenerateContent"
-        conversation = Conversation(self.address.params["model"], messages, streamed, compact(tools) if tools else "")
-        if self._signs:
-            _check_signatures(contents, {message.position for message in conversation.turn})
-        return conversation
+        return Conversation(self.address.params["model"], messages, streamed, compact(tools) if tools else "")
 
     def overflow(self, tokens: int, window: int) -> Refusal:
         return Refusal(f"The input token count ({tokens}) exceeds the maximum number of tokens allowed ({window}).")
@@ -160,10 +166,11 @@ def _check_function_turns(contents: Sequence[Content]) -> None:
             raise Refusal(f"{place}: a function response has an id that none of these function calls has.")
 
 
-def _check_signatures(contents: Sequence[Content], current_turn: set[int]) -> None:
+def _check_signatures(contents: Sequence[Content], turn_start: int) -> None:
+    """The first call of each answer in the current turn has its signature."""
     for position, _, parts in contents:
         first = next((part for part in parts if "function_call" in part), None)
-        if first is None or position not in current_turn:
+        if first is None or position < turn_start:
             continue
         if not first.get("thought_signature"):
             raise Refusal(

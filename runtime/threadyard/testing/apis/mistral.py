@@ -10,7 +10,7 @@ from threadyard.testing.answer import Answer, words
 from threadyard.testing.apis import sdk
 from threadyard.testing.apis.base import Api, Stream, Wire, compact, random_id
 from threadyard.testing.apis.chat_completions import DONE, delta_event, head, tool_call, usage
-from threadyard.testing.apis.rules import check_history
+from threadyard.testing.apis.rules import check_names_and_ids, check_no_empty_answer, check_tool_results
 from threadyard.testing.chat import Chat, tool_names
 from threadyard.testing.conversation import Conversation, Message
 from threadyard.testing.refusal import Refusal
@@ -24,7 +24,9 @@ class Mistral(Api):
     def read(self, body: Wire) -> Conversation:
         _check_types(body)
         messages, tools = Chat(body["model"], body["messages"]).messages, body.get("tools") or ()
-        check_history(messages, tool_names(tools))
+        check_names_and_ids(messages, tool_names(tools))
+        check_no_empty_answer(messages)
+        check_tool_results(messages)
         _check_call_ids(messages)
         _check_order(messages, prefix=bool(body["messages"][-1].get("prefix")))
         return Conversation(body["model"], messages, bool(body.get("stream")), compact(tools) if tools else "")

@@ -1,4 +1,4 @@
-"""Ollama's own chat API, which cuts a history that is too long and says nothing of it."""
+"""Ollama's own chat API, which checks little, and cuts a history that is too long without a word."""
 
 import json
 import string
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from threadyard.testing.answer import Answer, words
 from threadyard.testing.apis import sdk
 from threadyard.testing.apis.base import Api, Stream, Wire, compact, random_id
-from threadyard.testing.apis.rules import check_base64, check_call_ids, check_history
+from threadyard.testing.apis.rules import check_base64
 from threadyard.testing.chat import ROLES
 from threadyard.testing.conversation import CallMade, Conversation, Message
 from threadyard.testing.refusal import Refusal
@@ -28,7 +28,6 @@ class OllamaChat(Api):
     def read(self, body: Wire) -> Conversation:
         _check_types(body)
         messages, tools = list(_messages(body.get("messages") or ())), body.get("tools") or ()
-        check_history(messages, [(tool.get("function") or {}).get("name") or "" for tool in tools])
         self._num_ctx = int((body.get("options") or {}).get("num_ctx") or DEFAULT_NUM_CTX)
         self._truncates = body.get("truncate") is not False
         return Conversation(body["model"], messages, body.get("stream") is not False, compact(tools) if tools else "")
@@ -92,8 +91,6 @@ def _check_types(body: Wire) -> None:
 
 
 def _messages(messages: Sequence[Wire]) -> Iterator[Message]:
-    """The SDK drops the ids of calls, so results answer calls in their order."""
-    answered = 0
     for position, message in enumerate(messages):
         place, role, made = f"messages[{position}]", ROLES.get(message["role"]), message.get("tool_calls") or ()
         if role is None:
@@ -103,26 +100,20 @@ def _messages(messages: Sequence[Wire]) -> Iterator[Message]:
             raise Refusal(f"messages.{position}.images: Input should be a list of strings")
         for image in images:
             check_base64(place, image)
-        check_call_ids(place, [str(call["id"]) for call in made if call.get("id") is not None])
-        calls = tuple(
-            CallMade(f"call #{number}", call["function"]["name"], compact(call["function"]["arguments"]))
-            for number, call in enumerate(made, 1)
-        )
-        answered = answered + 1 if role == "tool" else 0
-        texts, thinking = (message.get("content") or "",), message.get("thinking") or ""
-        yield Message(role, position, texts, tuple(images), calls, f"call #{answered}" if answered else "", thinking)
+        calls = tuple(CallMade("", call["function"]["name"], compact(call["function"]["arguments"])) for call in made)
+        texts = (message.get("content") or "",)
+        yield Message(role, position, texts, tuple(images), calls, reasoning=message.get("thinking"))
 
 
 def _cut(conversation: Conversation, window: int) -> Conversation:
     """Drop the oldest messages until the rest fit. System messages and the last message always stay."""
-    *earlier, last = conversation.messages
     excess, kept = conversation.tokens - window, []
-    for message in earlier:
+    for message in conversation.messages[:-1]:
         if excess > 0 and message.role != "system":
             excess -= message.tokens
         else:
             kept.append(message)
-    return replace(conversation, messages=[*kept, last])
+    return replace(conversation, messages=[*kept, *conversation.messages[-1:]])
 
 
 def _calls(answer: Answer) -> list[Wire]:

@@ -10,6 +10,7 @@ from threadyard.testing.refusal import Refusal
 
 OWN_MODEL = re.compile(r"gpt-(?!oss)|o\d")
 REASONING_MODEL = re.compile(r"o\d|gpt-[5-9](?!.*chat)")
+NO_EFFORT_BY_DEFAULT = re.compile(r"gpt-5\.[124](?!.*(pro|codex))")
 
 
 class OpenAiApi(Api):
@@ -37,7 +38,8 @@ def refusal_text(answer: Answer) -> str:
 
 
 def check_temperature(body: Wire, effort: str | None) -> None:
-    if REASONING_MODEL.match(body["model"]) and effort != "none" and body.get("temperature") not in (None, 1):
+    reasons = effort != "none" if effort else not NO_EFFORT_BY_DEFAULT.match(body["model"])
+    if reasons and REASONING_MODEL.match(body["model"]) and body.get("temperature") not in (None, 1):
         raise Refusal(
             f"Unsupported value: 'temperature' does not support {body['temperature']} with this model. "
             "Only the default (1) value is supported.",

@@ -17,7 +17,7 @@ from threadyard.testing.apis.openai_service import (
     refusal_text,
 )
 from threadyard.testing.apis.responses_stream import ResponseEvents
-from threadyard.testing.apis.rules import check_history, check_image_url
+from threadyard.testing.apis.rules import check_image_url, check_names_and_ids
 from threadyard.testing.apis.signatures import sign
 from threadyard.testing.apis.typed_dicts import Leeway, RequestType
 from threadyard.testing.conversation import CallMade, Conversation, Message, Role
@@ -46,7 +46,8 @@ class Responses(OpenAiApi):
         _check_nothing_is_stored(body, items)
         _check_reasoning(items, stored=body.get("store") is not False)
         messages, tools = list(_messages(items)), body.get("tools") or ()
-        check_history(messages, [tool["name"] for tool in tools if tool["type"] == "function"], field="input")
+        check_names_and_ids(messages, [tool["name"] for tool in tools if tool["type"] == "function"], field="input")
+        _check_outputs(messages)
         if own:
             check_temperature(body, (body.get("reasoning") or {}).get("effort"))
             check_id_lengths(messages, "input", MAX_CALL_ID)
@@ -86,8 +87,7 @@ class Responses(OpenAiApi):
     def _output(self, answer: Answer) -> Iterator[Wire]:
         if answer.reasoning:
             item = _item("reasoning", "rs", summary=[{"type": "summary_text", "text": answer.reasoning}])
-            asked = "reasoning.encrypted_content" in (self._body.get("include") or ())
-            yield item | ({"encrypted_content": sign(item["id"])} if asked else {})
+            yield item | {"encrypted_content": sign(item["id"])}
         if answer.finish == "refusal":
             yield _message_item({"type": "refusal", "refusal": refusal_text(answer)})
         elif answer.text or answer.finish == "end":
@@ -150,6 +150,20 @@ def _check_reasoning(items: Sequence[Wire], *, stored: bool) -> None:
                 f"Item {item['id']!r} of type 'reasoning' was provided without its required following item.",
                 param="input",
             )
+
+
+def _check_outputs(messages: Sequence[Message]) -> None:
+    """Every call has an output somewhere after it."""
+    unanswered: list[str] = []
+    for message in messages:
+        unanswered += [call.id for call in message.calls]
+        if message.role != "tool":
+            continue
+        if message.call_id not in unanswered:
+            raise Refusal(f"No tool call found for function call output with call_id {message.call_id}.", param="input")
+        unanswered.remove(message.call_id)
+    if unanswered:
+        raise Refusal(f"No tool output found for function call {unanswered[0]}.", param="input")
 
 
 def _messages(items: Sequence[Wire]) -> Iterator[Message]:

@@ -1,4 +1,4 @@
-"""The rules that the scripted model applies to every API."""
+"""The rules that several APIs have in common."""
 
 import base64
 import re
@@ -12,10 +12,10 @@ IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 DATA_URL = re.compile(r"data:([^;,]*);base64,")
 
 
-def check_history(
+def check_names_and_ids(
     messages: Sequence[Message], tools: Iterable[str], *, field: str = "messages", name: re.Pattern[str] = TOOL_NAME
 ) -> None:
-    """Check the messages and the names of the `tools`. `field` is what the API calls its list of messages."""
+    """Check the calls and the names of the `tools`. `field` is what the API calls its list of messages."""
     if not messages:
         raise Refusal(f"{field}: at least one message is required.", param=field)
     names = set(tools)
@@ -23,12 +23,15 @@ def check_history(
         if message.calls:
             names.update([call.name for call in message.calls])
             check_call_ids(f"{field}[{message.position}]", [call.id for call in message.calls])
-        elif message.role == "assistant" and not any(message.texts) and not message.attachments:
-            raise Refusal(f"{field}[{message.position}]: an assistant message must have content or tool calls.")
     for each in sorted(names):
         if not name.fullmatch(each):
             raise Refusal(f"The tool name {each!r} does not match the pattern '^{name.pattern}$'.")
-    check_tool_results(messages, field)
+
+
+def check_no_empty_answer(messages: Iterable[Message]) -> None:
+    for message in messages:
+        if message.role == "assistant" and not (message.calls or any(message.texts) or message.attachments):
+            raise Refusal(f"messages[{message.position}]: an assistant message must have content or tool calls.")
 
 
 def check_call_ids(place: str, ids: Sequence[str]) -> None:
