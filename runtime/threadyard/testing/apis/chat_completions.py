@@ -26,6 +26,8 @@ from threadyard.testing.script import Step
 
 MAX_CALL_ID = 40
 DONE = b"data: [DONE]\n\n"
+# The harness sends this, because it sends every model's calls here, whichever API the model needs.
+ANY_MODEL_HEADER = "x-any-model"
 RESPONSES_ONLY = re.compile(r"gpt-5[.\d]*-pro|.*codex")
 # These take tools here only with reasoning off. The first kind reasons unless it is told not to.
 REASONS_BY_DEFAULT = re.compile(r"gpt-(5\.[6-9]|[6-9])")
@@ -54,7 +56,8 @@ class ChatCompletions(OpenAiApi):
         if REFUSES_EMPTY_TEXT.search(chat.model):
             check_no_empty_answer(chat.messages)
         if own:
-            _check_endpoint(body)
+            if self.address.headers.get(ANY_MODEL_HEADER) != "true":
+                _check_endpoint(body)
             _check_options(body)
             check_id_lengths(chat.messages, "messages", MAX_CALL_ID)
         self._include_usage = bool((body.get("stream_options") or {}).get("include_usage"))
