@@ -9,6 +9,9 @@ from pydantic_core import ErrorDetails
 
 from threadyard.testing.refusal import Refusal
 
+# At the same depth, any other fault says more than these.
+VAGUE_FAULTS = {"union_tag_invalid": -1, "is_instance_of": -2}
+
 
 def load(module: str, package: str) -> ModuleType:
     try:
@@ -27,7 +30,7 @@ def load(module: str, package: str) -> ModuleType:
 def mistyped(error: ValidationError, body: object, *, status: int = 400) -> Refusal:
     """Name one field and its fault. Each branch of a union reports one, and the deepest is from the branch meant."""
     faults = [(_path(fault, body), fault) for fault in error.errors(include_url=False, include_input=False)]
-    path, fault = max(faults, key=lambda each: (len(each[0]), each[1]["type"] != "union_tag_invalid"))
+    path, fault = max(faults, key=lambda each: (len(each[0]), VAGUE_FAULTS.get(each[1]["type"], 0)))
     if fault["type"].startswith("union_tag"):
         path.append(fault["ctx"]["discriminator"].strip("'"))
     field = ".".join(path)
