@@ -76,3 +76,19 @@ def test_importing_loads_neither_pytest_nor_langgraph():
     code = "import sys, threadyard.testing; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert modules & {"threadyard.testing", "pytest", "langgraph", "langchain_core"} == {"threadyard.testing"}
+
+
+def test_with_no_sdk_but_openais_its_apis_work_and_the_others_name_their_package():
+    code = """
+import sys
+sys.modules.update(dict.fromkeys(["anthropic", "botocore", "google", "mistralai", "ollama"]))
+import httpx
+from threadyard.testing import Script, ScriptedModel
+with ScriptedModel(Script().user().reply("hello")) as model:
+    for path, key in [("chat/completions", "messages"), ("responses", "input"), ("messages", "messages")]:
+        print(httpx.post(f"{model.url}/{path}", json={"model": "m", key: [{"role": "user", "content": "hi"}]}).text)
+"""
+    chat, responses, messages = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert "hello" in chat
+    assert "hello" in responses
+    assert "pip install anthropic" in messages

@@ -5,28 +5,38 @@ import pytest
 from threadyard.testing import Script
 
 YAML = """\
+contextWindows: {small: 100}
 turns:
   - user: заявка
     steps:
       - fail: {status: 429, times: 2, retryAfterSeconds: 1}
         delaySeconds: 0.5
+        reasoning: Hm.
+        callIds: same
+        empty: {times: 1}
         calls:
           - {name: readFile, arguments: {path: 🧵, limit: null}}
           - {name: runBash, arguments: '{"broken'}
       - hold: {name: end}
-        breakOff: {afterChunks: 3}
+        breakOff: {afterChunks: 3, cleanly: true}
+        stop: content_filter
         reply: "It said: "
         quoteResult: true
 """
 BUILT = (
     Script()
+    .context_window("small", 100)
     .user("заявка")
     .fail(429, times=2, retry_after=1)
     .delay(0.5)
+    .think("Hm.")
+    .call_ids("same")
+    .empty(1)
     .call("readFile", path="🧵", limit=None)
     .also("runBash", '{"broken')
     .hold("end")
-    .break_off(after_chunks=3)
+    .break_off(after_chunks=3, cleanly=True)
+    .stop("content_filter")
     .reply("It said: ", quote_result=True)
 )
 
