@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 from threadyard.agents.functions import fitted, in_thread, invoke, no_exit
 from threadyard.agents.middleware import Value
 from threadyard.agents.signatures import InvalidArguments, Signature, read_signature
+from threadyard.agents.surrogates import without_surrogates
 from threadyard.context import Context, using
 from threadyard.errors import StartupError, noting
 from threadyard.routes.route import AuthoredTool, Route
@@ -82,9 +83,8 @@ def validated(tool: BaseTool, arguments: Mapping[str, object]) -> Mapping[str, o
 def message_for(name: str, call_id: str | None, result: object) -> ToolMessage:
     """Text is shown to the model as it is, and any other value as JSON."""
     try:
-        value = to_jsonable_python(result)
+        value = to_jsonable_python(without_surrogates(result))
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, allow_nan=False)
-        text.encode()
     except (ValueError, RecursionError) as error:
         text = f"{name} ran, but what it returned cannot be sent as JSON: {error}"
         return ToolMessage(text, tool_call_id=call_id, name=name, status="error")

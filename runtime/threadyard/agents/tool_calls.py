@@ -24,6 +24,7 @@ from threadyard.agents.middleware import (
     failure,
     result_of,
 )
+from threadyard.agents.surrogates import without_surrogates
 from threadyard.storage.fence import LeaseLost
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ class ToolCalls(Middleware):
         with context_of(request).tool_call(call["name"] if request.tool else "unknown") as operation:
             try:
                 reply = failure(request, _BROKEN) if INVALID_JSON in call["args"] else await handler(request)
+                reply = without_surrogates(reply)
             except (GraphBubbleUp, LeaseLost) as stop:
                 operation.outcome = "cancelled" if isinstance(stop, LeaseLost) else "paused"
                 raise

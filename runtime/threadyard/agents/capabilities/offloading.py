@@ -17,6 +17,7 @@ from threadyard.agents.context import RunContext
 from threadyard.agents.gated import MAX_OFFLOADED_BYTES, MAX_READ_BYTES, OFFLOAD_FOLDER
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, Value, context_of, failure, result_of
 from threadyard.agents.setup import Setup
+from threadyard.agents.surrogates import without_surrogates
 from threadyard.sandbox.filesystem import FileInfo, Filesystem
 from threadyard.specs.config import ToolOutput
 from threadyard.specs.units import parse_quantity
@@ -99,7 +100,7 @@ class Offloading(Middleware):
 
     async def _offload(self, text: str, run: RunContext, step: str) -> str | None:
         """The stub, or None where the model would have no file to read."""
-        content, path = text.encode(errors="replace"), f"{OFFLOAD_FOLDER}/{step}-{uuid.uuid4().hex[:12]}.txt"
+        content, path = without_surrogates(text).encode(), f"{OFFLOAD_FOLDER}/{step}-{uuid.uuid4().hex[:12]}.txt"
         if not self._can_read or not (len(content) <= MAX_OFFLOADED_BYTES or self._can_search):
             return None
         try:
