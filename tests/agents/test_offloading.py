@@ -3,9 +3,12 @@ import re
 import time
 from functools import partial
 
+import hypothesis
 import pytest
+from hypothesis import strategies as st
 
 from tests.agents.in_process import CODER_FILE, running
+from threadyard.agents.excerpts import excerpts
 from threadyard.testing import Script
 
 TOOLS = {
@@ -66,10 +69,52 @@ async def test_the_preview_of_one_huge_line_is_bounded(app, call, saved, setting
     async with app(settings) as api:
         result, stub = await call(api, "dump", size=100_000)
 
-    assert f"\n<{'x' * (shown - 1)}\n" in stub
+    half = "x" * (shown // 2 - 1)
+    assert f"\n<{half}\n[…]\n{half}>\n" in stub
     assert len(stub) < shown + 300
     assert saved(stub).read_text() == result["output"]
     assert len(result["output"]) == 100_000
+
+
+@pytest.mark.parametrize(
+    ("settings", "command", "preview"),
+    [
+        ("previewLines: 4", "seq 1000", "1 2 […] 999 1000"),
+        ("previewLines: 1", "seq 1000", "[…] 1000"),
+        ("previewLines: 4", "seq 1000; seq 2000 3000 >&2", "1 […] 1000 --- stderr --- 2000 […] 3000"),
+        ("previewLines: 5", "seq 1000; echo oh >&2", "1 2 […] 999 1000 --- stderr --- oh"),
+        ("previewLines: 5", "echo ok; seq 1000 >&2", "ok --- stderr --- 1 2 […] 999 1000"),
+        ("previewLines: 2", "seq 1000 >&2", "--- stderr --- 1 […] 1000"),
+        ("previewChars: 8", "seq -s, 1000; seq -s, 5 999 >&2", "1, […] 00 --- stderr --- 5, […] 99"),
+        ("previewLines: 2", r"printf '\033[1m'; seq 1000; printf 'wait\rPASS'", "1 […] PASS"),
+    ],
+)
+async def test_a_preview_has_the_start_and_the_end_of_each_stream(app, call, saved, settings, command, preview):
+    async with app(settings) as api:
+        _, stub = await call(api, "runBash", command=command)
+
+    assert " ".join(stub.split("\n")[3:-1]) == preview
+    assert "\x1b" not in saved(stub).read_text()
+
+
+async def test_output_that_could_not_be_saved_keeps_the_end_of_stdout_too(app, call):
+    async with app(files={"workspace/tool-outputs": "file"}) as api:
+        _, shown = await call(api, "runBash", command="seq 1000; echo PASS; seq 1000 >&2")
+
+    assert "PASS\n--- stderr ---\n1\n" in shown
+
+
+@hypothesis.settings(derandomize=True, deadline=None, max_examples=300)
+@hypothesis.given(st.lists(st.text("ab\n"), min_size=1, max_size=2), st.integers(0, 12), st.integers(0, 40))
+def test_any_excerpts_stay_within_their_limits_and_are_the_ends_of_their_texts(texts, lines, chars):
+    found = excerpts(texts, lines, chars)
+
+    pieces = [piece for each in found for piece in (each.start, each.end) if piece]
+    assert sum(map(len, pieces)) <= chars
+    assert sum(len(piece.split("\n")) for piece in pieces) <= lines
+    for text, (start, left_out, end) in zip(texts, found, strict=True):
+        assert left_out >= 0
+        assert start + text[len(start) : len(start) + left_out] + end == text
 
 
 async def test_an_agent_with_no_shell_can_read_back_more_than_an_ordinary_file(app, call):

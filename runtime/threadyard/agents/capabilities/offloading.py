@@ -1,7 +1,6 @@
 """Keeping large tool results out of the model's context and the checkpoint. The client still gets them whole."""
 
 import asyncio
-import json
 import logging
 import posixpath
 import uuid
@@ -13,7 +12,9 @@ from langchain_core.messages import ToolMessage
 from langgraph.errors import GraphBubbleUp
 from pydantic import JsonValue
 
+from threadyard.agents.capabilities.workspace import CommandOutput
 from threadyard.agents.context import RunContext
+from threadyard.agents.excerpts import excerpts
 from threadyard.agents.gated import MAX_OFFLOADED_BYTES, MAX_READ_BYTES, OFFLOAD_FOLDER
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, Value, context_of, failure, result_of
 from threadyard.agents.setup import Setup
@@ -26,6 +27,8 @@ from threadyard.storage.fence import LeaseLost
 log = logging.getLogger(__name__)
 
 _UPKEEP_SECONDS = 2
+_STDERR = "\n--- stderr ---\n"
+_NOT_SAVED = "[{:,} characters are left out here, and were not saved. Ask for less at a time.]"
 
 
 def stale(files: Sequence[FileInfo], step: str, config: ToolOutput) -> list[str]:
@@ -40,23 +43,23 @@ def stale(files: Sequence[FileInfo], step: str, config: ToolOutput) -> list[str]
     return names
 
 
-def _readable(message: ToolMessage) -> tuple[str, str]:
-    """The text to save, and what the model must be told whatever is cut."""
-    text = str(message.text)
-    value = message.artifact.value if isinstance(message.artifact, Value) else None
-    if message.name != "runBash" or not isinstance(value, dict) or "exitCode" not in value:
-        return text, ""
-    notice = text.removesuffix(json.dumps(value, ensure_ascii=False))
-    output = f"{value['stdout']}" + (f"\n--- stderr ---\n{value['stderr']}" if value["stderr"] else "")
-    return output, f"{notice if notice != text else ''}Exit code: {value['exitCode']}\n"
+def _readable(message: ToolMessage) -> tuple[list[str], str]:
+    """The text to save, or a command's stdout and stderr, and what the model must be told whatever is cut."""
+    if not isinstance(message.artifact, CommandOutput):
+        return [str(message.text)], ""
+    # The result is one line of JSON, so any lines before it are a notice.
+    notice, line_break, _ = message.text.rpartition("\n")
+    shown = message.artifact.shown
+    return [shown.stdout, *filter(None, [shown.stderr])], f"{notice}{line_break}Exit code: {shown.exit_code}\n"
 
 
-def _ends(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    half = limit // 2
-    note = f"[{len(text) - 2 * half:,} characters are left out here, and were not saved. Ask for less at a time.]"
-    return f"{text[:half]}\n{note}\n{text[len(text) - half :]}"
+def _ends(streams: Sequence[str], lines: int, chars: int, gap: str) -> str:
+    """Each stream keeps its own end: a test run's verdict is often on stdout, with warnings on stderr after it."""
+    found = excerpts([stream.removesuffix("\n") for stream in streams], lines, chars)
+    return _STDERR.join(
+        "\n".join(filter(None, [start, gap.format(left_out) if left_out else "", end]))
+        for start, left_out, end in found
+    ).removeprefix("" if streams[0] else "\n")
 
 
 class Offloading(Middleware):
@@ -90,16 +93,18 @@ class Offloading(Middleware):
         return reply
 
     async def _shorten(self, message: ToolMessage, run: RunContext, step: str) -> None:
-        text, heading = _readable(message)
-        short = heading + (await self._offload(text, run, step) or _ends(text, self._config.offload_threshold_chars))
+        streams, heading = _readable(message)
+        limit = self._config.offload_threshold_chars
+        short = heading + (await self._offload(streams, run, step) or _ends(streams, limit, limit, _NOT_SAVED))
         if not isinstance(message.artifact, Value):
             message.artifact = Value(cast(JsonValue, message.content), message.artifact)
         blocks = message.content if isinstance(message.content, list) else []
         media = [block for block in blocks if isinstance(block, dict) and block.get("type") != "text"]
         message.content = [{"type": "text", "text": short}, *media] if media else short
 
-    async def _offload(self, text: str, run: RunContext, step: str) -> str | None:
+    async def _offload(self, streams: Sequence[str], run: RunContext, step: str) -> str | None:
         """The stub, or None where the model would have no file to read."""
+        text = _STDERR.join(streams)
         content, path = without_surrogates(text).encode(), f"{OFFLOAD_FOLDER}/{step}-{uuid.uuid4().hex[:12]}.txt"
         if not self._can_read or not (len(content) <= MAX_OFFLOADED_BYTES or self._can_search):
             return None
@@ -118,14 +123,15 @@ class Offloading(Middleware):
             throttle = self._config.gc_throttle.total_seconds()
             asyncio.get_running_loop().call_later(throttle, self._just_cleaned.discard, run.thread_id)
             await _upkeep(self._clean(files, step), run)
-        beginning = text[: min(self._config.preview_chars, self._config.offload_threshold_chars)]
-        preview = "\n".join(beginning.split("\n")[: self._config.preview_lines])
+        chars = min(self._config.preview_chars, self._config.offload_threshold_chars)
+        preview = _ends(streams, self._config.preview_lines, chars, "[…]")
         advice = "Read it with readFile if you need all of it."
         if len(content) > MAX_READ_BYTES:
             advice = "Reading all of it may overflow your context."
         if self._can_search:
             advice += " To see only a part, use runBash with grep, head or tail."
-        return f"[The output has {len(text):,} characters, and is saved in {path}\nIt begins:\n{preview}\n{advice}]"
+        saved = f"The output has {len(text):,} characters, and is saved in {path}"
+        return f"[{saved}\nIts start and end:\n{preview}\n{advice}]"
 
     async def _clean(self, files: Filesystem, step: str) -> None:
         for name in stale(await files.stat_all(OFFLOAD_FOLDER), step, self._config):

@@ -1,6 +1,7 @@
 """The four workspace tools. Their docstrings are what the model reads."""
 
 import json
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 from langchain.agents.middleware import ToolCallRequest
@@ -10,13 +11,24 @@ from pydantic import JsonValue
 
 from threadyard.agents.context import RunContext
 from threadyard.agents.events import WorkspaceReset
+from threadyard.agents.functions import in_thread
 from threadyard.agents.gated import GatedCommands, GatedFiles
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, Value, context_of, failure
 from threadyard.agents.setup import Setup
+from threadyard.agents.terminal import render
 from threadyard.permissions import PARENT_CALL
-from threadyard.sandbox.protocol import FileError, SandboxError
+from threadyard.sandbox.protocol import CommandResult, FileError, SandboxError
 
 _Path = Annotated[str, "A path relative to the workspace."]
+# More than this could hold up the event loop for tens of milliseconds.
+_RENDER_AT_ONCE_CHARS = 8192
+
+
+@dataclass(frozen=True)
+class CommandOutput(Value):
+    """The client gets what the command wrote, and the model what a terminal would show of it."""
+
+    shown: CommandResult = field(kw_only=True)
 
 
 @tool("runBash", response_format="content_and_artifact")
@@ -26,7 +38,16 @@ async def run_bash(command: Annotated[str, "The command line."], runtime: ToolRu
     Each command starts in a new shell at the workspace's root. One that runs too long is stopped with exit code 124.
     """
     result = await GatedCommands(runtime.context, "runBash").run(command)
-    return _rendered({"stdout": result.stdout, "stderr": result.stderr, "exitCode": result.exit_code})
+    shown = replace(result, stdout=await _shown(result.stdout), stderr=await _shown(result.stderr))
+    return json.dumps(_as_json(shown), ensure_ascii=False), CommandOutput(_as_json(result), shown=shown)
+
+
+async def _shown(written: str) -> str:
+    return render(written) if len(written) <= _RENDER_AT_ONCE_CHARS else await in_thread(lambda: render(written))
+
+
+def _as_json(result: CommandResult) -> JsonValue:
+    return {"stdout": result.stdout, "stderr": result.stderr, "exitCode": result.exit_code}
 
 
 @tool("readFile")
@@ -48,11 +69,8 @@ async def write_file(path: _Path, content: Annotated[str, "The whole text."], ru
 @tool("listDir", response_format="content_and_artifact")
 async def list_dir(runtime: ToolRuntime[RunContext], path: _Path = ".") -> tuple[str, Value]:
     """List the names in a folder of the workspace."""
-    return _rendered([*await GatedFiles(runtime.context).list(path)])
-
-
-def _rendered(value: JsonValue) -> tuple[str, Value]:
-    return json.dumps(value, ensure_ascii=False), Value(value)
+    names: JsonValue = [*await GatedFiles(runtime.context).list(path)]
+    return json.dumps(names, ensure_ascii=False), Value(names)
 
 
 class WorkspaceTools(Middleware):
