@@ -55,6 +55,15 @@ def prepare(authored: AuthoredTool) -> BaseTool:
     )
 
 
+def function_of(tool: BaseTool) -> Callable[..., Any]:
+    """The code that does a tool's work."""
+    if isinstance(tool, FunctionTool):
+        return tool.function
+    if isinstance(tool, StructuredTool | Tool):
+        return tool.coroutine or tool.func or tool._run
+    return tool._run if type(tool)._arun is BaseTool._arun else tool._arun
+
+
 async def call(tool: BaseTool, arguments: Mapping[str, object], context: Context) -> object:
     """The tool's own return value."""
     if isinstance(tool, FunctionTool):

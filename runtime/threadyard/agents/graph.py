@@ -8,6 +8,7 @@ from langchain.agents import create_agent
 from threadyard.agents import scope
 from threadyard.agents.capabilities import (
     approvals,
+    argument_checks,
     authored,
     memory,
     notes,
@@ -37,6 +38,7 @@ CAPABILITIES: tuple[Callable[[Setup], Middleware | None], ...] = (
     steps.capability,
     offloading.capability,
     workspace.capability,
+    argument_checks.capability,
     approvals.capability,
     authored.capability,
     state.capability,
