@@ -56,6 +56,8 @@ async def test_a_file_is_read_as_it_is(api, scripted, thread):
         ("before\n\x1b[?1049h\x1b[H\x1b[2Jeditor\x1b[?1049lafter", "before\nafter"),
         ("\x1b]0;title\aa \x1b]8;;file:///x\x1b\\link\x1b]8;;\x1b\\", "a link"),
         ("\x1b]0;never ended\nnext\x1b[3", "\nnext"),
+        ("abcd\r\x1b[2X\nx\x1b[1dy", " ycd\nx"),
+        ("old\x1bcnew\n\x1b[?1049hstopped", "new\nstopped"),
         ("a\0b\x1b[m", "a\0b"),
     ],
 )

@@ -90,7 +90,18 @@ class _Screen:
 
     def obey(self, action: str, first: int = 0, second: int = 0) -> None:
         """Carry out a control sequence of ECMA-48, named by its last character."""
-        row, column, count = self._row, self._column, first or 1
+        match action:
+            case "J":
+                self._erase_screen(first)
+            case "K":
+                self._erase_line(first)
+            case "X":
+                self._blank(self._column, self._column + (first or 1))
+            case _:
+                self._steer(action, first or 1, second)
+
+    def _steer(self, action: str, count: int, second: int) -> None:
+        row, column = self._row, self._column
         match action:
             case "A" | "F":
                 self._move(row - count, column if action == "A" else 0)
@@ -108,12 +119,6 @@ class _Screen:
                 self._saved = (row, column)
             case "u":
                 self._move(*self._saved)
-            case "J":
-                self._erase_screen(first)
-            case "K":
-                self._erase_line(first)
-            case "X":
-                self._blank(column, column + count)
 
     def _move(self, row: int, column: int) -> None:
         self._row, self._column = max(row, 0), max(column, 0)
