@@ -70,15 +70,15 @@ async def test_a_call_id_used_again_in_a_later_turn_runs_the_new_command(call):
     assert second.result["output"]["stdout"] == "two\n"
 
 
-async def test_parallel_first_calls_share_one_new_sandbox(api, scripted, thread):
-    meet = "touch {}; until [ -e {} ]; do sleep 0.02; done; pwd"
-    script = Script().user("both").call("runBash", command=meet.format("a", "b"))
-    scripted.add(script.also("runBash", command=meet.format("b", "a")).reply("Done."))
+async def test_parallel_first_calls_share_one_new_sandbox(api, shared_server, scripted, thread):
+    sandboxes = shared_server.state / "workspaces"
+    before = set(sandboxes.glob("*"))
+    scripted.add(Script().user("both").call("listDir").also("listDir").reply("Done."))
 
     first, second = (await api.turn(thread, "both")).results
 
-    assert first["output"] == second["output"]
-    assert first["output"]["exitCode"] == 0
+    assert first["output"] == second["output"] == ["notes"]
+    assert len(set(sandboxes.glob("*")) - before) == 1
 
 
 async def test_a_file_is_read_up_to_256_kib_and_refused_beyond(call):

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 async def judge(predicate: Callable[..., Any], subject: object, context: Context) -> Literal[True] | str | Approve:
     """True, the reason for a denial, or a request for approval."""
     try:
-        extra = [fitted(context, predicate)] if _takes_context(predicate) else []
+        extra = [fitted(context, predicate)] if takes_context(predicate) else []
         verdict = await invoke(predicate, context, subject, *extra)
     except (GraphBubbleUp, LeaseLost):
         raise
@@ -32,7 +32,7 @@ async def judge(predicate: Callable[..., Any], subject: object, context: Context
     return "The call was denied by its constraint."
 
 
-def _takes_context(predicate: Callable[..., object]) -> bool:
+def takes_context(predicate: Callable[..., object]) -> bool:
     parameters = inspect.signature(predicate).parameters.values()
     positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     return len(positional) > 1 and is_for_context(positional[1])

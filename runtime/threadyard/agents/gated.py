@@ -2,9 +2,9 @@
 
 from collections import Counter
 from pathlib import PurePosixPath
-from typing import Literal
 
 from threadyard.agents.context import RunContext, step_key
+from threadyard.permissions.policy import PathKey
 from threadyard.sandbox.files import check_names_file
 from threadyard.sandbox.protocol import CommandResult, FileError
 
@@ -21,7 +21,7 @@ class GatedFiles:
         return (await self.read_bytes(path, max_bytes=max_bytes)).decode()
 
     async def read_bytes(self, path: str, *, max_bytes: int | None = None) -> bytes:
-        resolved = await self._permitted("readFile", path)
+        resolved = await self.permitted("readFile", path)
         if max_bytes is None:
             max_bytes = MAX_OFFLOADED_BYTES if resolved.startswith(f"{OFFLOAD_FOLDER}/") else MAX_READ_BYTES
         if max_bytes < 0:
@@ -35,13 +35,14 @@ class GatedFiles:
     async def write(self, path: str, content: str | bytes) -> int:
         check_names_file(path)
         data = content.encode() if isinstance(content, str) else content
-        await self._run.workspace.files.write(await self._permitted("writeFile", path), data)
+        await self._run.workspace.files.write(await self.permitted("writeFile", path), data)
         return len(data)
 
     async def list(self, path: str = ".") -> list[str]:
-        return [*await self._run.workspace.files.list(await self._permitted("listDir", path))]
+        return [*await self._run.workspace.files.list(await self.permitted("listDir", path))]
 
-    async def _permitted(self, operation: Literal["readFile", "writeFile", "listDir"], path: str) -> str:
+    async def permitted(self, operation: PathKey, path: str) -> str:
+        """The resolved path, once the gate has let it pass."""
         resolved = await self._run.workspace.files.resolve(path or ".")
         if ".." in PurePosixPath(resolved).parts:
             raise FileError(f"{path} is outside the workspace. Use a path inside it.")

@@ -26,6 +26,7 @@ from threadyard.storage import checkpoints
 from threadyard.storage.checkpoints import Step, Write
 from threadyard.storage.database import Database
 from threadyard.storage.fence import Lease, LeaseLost
+from threadyard.storage.stored_results import Outcome, StoredResults, outcome_of, position_in
 
 # LangGraph puts this in the metadata of a checkpoint whose DeltaChannels are rebuilt from earlier ones.
 _NEEDS_HISTORY = "counters_since_delta_snapshot"
@@ -48,6 +49,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
         self._keeps_history = False
         self._with_writes: set[str] = set()
         self._lingering: dict[str, asyncio.Event] = {}
+        self.results = StoredResults()
 
     def pack(self, value: object) -> bytes:
         kind, data = self.serde.dumps_typed(value)
@@ -64,6 +66,9 @@ class Checkpointer(BaseCheckpointSaver[int]):
         step, writes = found
         if writes:
             self._with_writes.add(step.id)
+        for write in writes:
+            if write.channel not in WRITES_IDX_MAP:
+                self.results.report(step.id, position_in(write.task_path), Outcome.STORED)
         writes.sort(key=lambda write: writes_sort_key(write.task_path, write.task_id, write.slot))
         return CheckpointTuple(
             _address(config, step.id),
@@ -106,17 +111,25 @@ class Checkpointer(BaseCheckpointSaver[int]):
     ) -> None:
         _, namespace, step_id = _place(config)
         assert step_id is not None
-        ordinary = not (self._keeps_history or any(channel in WRITES_IDX_MAP for channel, _ in writes))
+        position = position_in(task_path)
+        awaited = self.results.is_awaited(step_id, position)
+        ordinary = not (awaited or self._keeps_history or any(channel in WRITES_IDX_MAP for channel, _ in writes))
         if not writes or (ordinary and await self._is_superseded(step_id)):
             return
         # LangGraph stores a failed step's exception, whose text may quote a key. The run's own error is redacted.
         kept = [(channel, type(value).__name__ if channel == ERROR else value) for channel, value in writes]
-        rows = [
-            Write(namespace, step_id, task_id, WRITES_IDX_MAP.get(channel, slot), task_path, channel, self.pack(value))
-            for slot, (channel, value) in enumerate(kept)
-        ]
-        self._with_writes.add(step_id)
-        await self._database.transact(checkpoints.put_writes, self._held(), rows)
+        outcome = Outcome.LOST
+        try:
+            rows = [
+                Write(namespace, step_id, task_id, WRITES_IDX_MAP.get(name, slot), task_path, name, self.pack(value))
+                for slot, (name, value) in enumerate(kept)
+            ]
+            self._with_writes.add(step_id)
+            await self._database.transact(checkpoints.put_writes, self._held(), rows)
+            outcome = outcome_of([channel for channel, _ in writes])
+        finally:
+            # LangGraph raises a failure here only after the step, which cannot end while a task waits.
+            self.results.report(step_id, position, outcome)
 
     async def _is_superseded(self, step_id: str) -> bool:
         """A step's last result is followed at once by a checkpoint that holds it, and then needs no row of its own."""

@@ -1,6 +1,7 @@
 """Whether a call goes ahead: `approve`, `constrain` and `permissions.deny.tool`. Any denial is an error result."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import cast
 
 from langchain.agents.middleware import ToolCallRequest
@@ -8,8 +9,9 @@ from langchain_core.tools import BaseTool
 from pydantic_core import to_jsonable_python
 
 from threadyard.agents.authored_tools import validated
-from threadyard.agents.constraints import judge
+from threadyard.agents.constraints import judge, takes_context
 from threadyard.agents.context import RunContext
+from threadyard.agents.gated import GatedFiles
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, context_of, failure
 from threadyard.agents.scope import FILE_TOOLS, constraints_of
 from threadyard.agents.setup import Setup
@@ -17,6 +19,7 @@ from threadyard.agents.signatures import InvalidArguments, Validated
 from threadyard.agents.tool_context import context_for
 from threadyard.permissions import PermissionDenied
 from threadyard.permissions.policy import PathKey
+from threadyard.sandbox.protocol import SandboxError
 
 
 class Approvals(Middleware):
@@ -29,6 +32,25 @@ class Approvals(Middleware):
             return await handler(await self._cleared(request, request.tool) if request.tool else request)
         except (PermissionDenied, InvalidArguments) as refusal:
             return failure(request, str(refusal))
+
+    async def ask_ahead(self, request: ToolCallRequest) -> None:
+        """Raise the prompt that a call would raise now, without making it. It is judged afresh when its turn comes."""
+        if (tool := request.tool) is None:
+            return
+        # With a context, a constraint could run commands out of turn.
+        if (constraint := self._constraints.get(tool.name)) and takes_context(constraint):
+            return
+        run = context_of(request)
+        # The calls before it may yet change the cause of a refusal.
+        with suppress(PermissionDenied, InvalidArguments, SandboxError, OSError):
+            await self._cleared(request, tool)
+            if tool.name in self._setup.route.tools:
+                return
+            arguments = validated(tool, request.tool_call["args"])
+            if tool.name in FILE_TOOLS:
+                await GatedFiles(run).permitted(cast(PathKey, tool.name), str(arguments["path"]))
+            elif tool.name == "runBash":
+                await run.gate.command(str(arguments["command"]))
 
     async def _cleared(self, request: ToolCallRequest, tool: BaseTool) -> ToolCallRequest:
         setup, run, call = self._setup, context_of(request), request.tool_call

@@ -1,0 +1,83 @@
+"""Make a step's workspace calls take effect in the model's order. Reads overlap, and other tools never wait.
+
+A call starts once the results of the earlier calls that it conflicts with are stored. If they had only returned, a
+crash could make the next owner run one of them again, after the calls that followed it.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from langchain.agents.middleware import ToolCallRequest
+from langchain_core.messages import AIMessage
+from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
+from langgraph.types import Command
+
+from threadyard.agents.authored_tools import tools_of
+from threadyard.agents.capabilities.approvals import Approvals
+from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, failure
+from threadyard.agents.setup import Setup
+from threadyard.agents.workspace_use import Use, use_of
+from threadyard.errors import StartupError
+from threadyard.storage.checkpointer import Checkpointer
+from threadyard.storage.stored_results import Outcome
+
+_BUILT_IN = {"runBash": Use.CHANGES, "writeFile": Use.CHANGES, "readFile": Use.READS, "listDir": Use.READS}
+_NOT_RUN = "The call was not run: the result of an earlier call could not be stored. Check its work, and call again."
+
+
+def waits_for(uses: Sequence[Use], position: int) -> list[int]:
+    return [earlier for earlier in range(position) if uses[earlier].conflicts_with(uses[position])]
+
+
+class CallOrder(Middleware):
+    def __init__(self, setup: Setup) -> None:
+        self._approvals = Approvals(setup)
+        uses = {name: use for name, use in _BUILT_IN.items() if setup.offers(name)}
+        # The capability that offers the authored tools reports their faults.
+        with suppress(StartupError):
+            denied = setup.agent.tools.deny
+            uses |= {name: use_of(tool) for name, tool in tools_of(setup.route).items() if name not in denied}
+        self._uses = {name: use for name, use in uses.items() if use is not Use.NONE}
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolReply:
+        config, task = request.runtime.config, request.runtime.execution_info
+        checkpointer = config.get("configurable", {}).get("__pregel_checkpointer")
+        # Another server's checkpointer comes with no workspace.
+        if request.tool_call["name"] not in self._uses or task is None or not isinstance(checkpointer, Checkpointer):
+            return await handler(request)
+        calls = next(each for each in reversed(request.state["messages"]) if isinstance(each, AIMessage)).tool_calls
+        uses = [self._uses.get(call["name"], Use.NONE) for call in calls]
+        position = [call["id"] for call in calls].index(request.tool_call["id"])
+        results, step = checkpointer.results, task.checkpoint_id
+        try:
+            earlier = await results.wait(step, waits_for(uses, position))
+            if Outcome.LOST in earlier:
+                return failure(request, _NOT_RUN)
+            if Outcome.STOPPED in earlier:
+                raise GraphDrained("an earlier call of the step was stopped")
+            if Outcome.PAUSED in earlier:
+                await self._pause_too(request)
+            reply = await handler(request)
+        except GraphBubbleUp as stop:
+            results.report(step, position, Outcome.PAUSED if isinstance(stop, GraphInterrupt) else Outcome.STOPPED)
+            raise
+        if _leaves_the_graph(reply):
+            results.report(step, position, Outcome.STOPPED)
+        return reply
+
+    async def _pause_too(self, request: ToolCallRequest) -> NoReturn:
+        """Wait for the resume. If the call needs a person too, ask now, so that one answer covers the step."""
+        await self._approvals.ask_ahead(request)
+        # With no prompt of its own, the task is only left without a result, and so runs again.
+        raise GraphInterrupt
+
+
+def _leaves_the_graph(reply: ToolReply | list[ToolReply]) -> bool:
+    """LangGraph stores no result for such a call."""
+    parts = reply if isinstance(reply, list) else [reply]
+    return any(isinstance(part, Command) and part.graph == Command.PARENT for part in parts)
+
+
+def capability(setup: Setup) -> Middleware | None:
+    return CallOrder(setup) if setup.app.has_sandbox else None
