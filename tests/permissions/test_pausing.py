@@ -124,15 +124,15 @@ async def test_always_grants_nothing_for_a_line_that_no_rule_could_allow(api, th
 
 
 async def test_parallel_calls_park_together_and_a_finished_sibling_does_not_run_again(api, thread, run):
-    parked = await run(api, thread, "expr 1 + 1", "expr 1 + 2", "echo sibling", "git push")
+    parked = await run(api, thread, "echo sibling", "git push", "expr 1 + 1", "expr 1 + 2")
     assert sorted(result["status"] for result in parked.results) == ["error", "success"]
     prompts = sorted(parked.all("interrupt"), key=lambda prompt: prompt["detail"]["command"])
 
     resumed = await api.resume(thread, prompts, "always", "deny")
 
     assert {result["id"]: result["status"] for result in resumed.results} == {
-        "call_0_0": "success",
-        "call_0_1": "error",
+        "call_0_2": "success",
+        "call_0_3": "error",
     }
 
 
