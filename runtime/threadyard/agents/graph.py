@@ -8,7 +8,9 @@ from langchain.agents import create_agent
 from threadyard.agents import scope
 from threadyard.agents.capabilities import (
     approvals,
+    argument_checks,
     authored,
+    call_order,
     compaction,
     memory,
     model_calls,
@@ -36,6 +38,8 @@ CAPABILITIES: tuple[Callable[[Setup], Middleware | None], ...] = (
     steps.capability,
     offloading.capability,
     workspace.capability,
+    argument_checks.capability,
+    call_order.capability,
     approvals.capability,
     authored.capability,
     state.capability,
