@@ -4,83 +4,126 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from threadyard.permissions.shell import MAX_LENGTH, Line, Words, parse
+from threadyard.permissions.line import Budget
+from threadyard.permissions.shell import parse
+from threadyard.permissions.variables import may_run_a_value, with_constants
+from threadyard.permissions.words import HOLE, NUMBER, Word, Words
+from threadyard.permissions.wrappers import starts
 
 Rule = tuple[str, ...]
 
-# Their options differ, so any later word is taken for the start of a command.
-_WRAPPERS = re.compile(
-    "sudo|doas|env|xargs|nice|ionice|nohup|setsid|stdbuf|time|timeout|command|builtin|exec|chroot|flock|busybox|watch"
-)
 _SHELLS = re.compile("(ba|da|a|k|z)?sh|su")
-_FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+_SHELL_FLAGS = re.compile(r"-[celnuvx]*o?|--(login|norc|noprofile|posix)")
 _MAX_SCRIPTS = 64
+_MAX_PATTERNS = 32
 
 
 class Search:
-    """One search of one line. The scripts inside the line share a budget, which bounds its cost."""
+    """One search of one line. The scripts inside the line share its budget, which bounds the cost."""
 
-    def __init__(self, rules: Sequence[Rule]) -> None:
+    def __init__(self, rules: Sequence[Rule], text: str) -> None:
         self._rules: dict[str, list[Rule]] = {}
         for rule in rules:
-            self._rules.setdefault(_program(rule[0]), []).append(rule)
-        self._characters, self._scripts = 2 * MAX_LENGTH, _MAX_SCRIPTS
+            self._rules.setdefault(PurePosixPath(rule[0]).name, []).append(rule)
+        self._budget, self._scripts = Budget(), _MAX_SCRIPTS
+        self.line = parse(text, self._budget)
+        self._lines = [self.line]
         self.in_doubt = False
         """Whether a denied command could hide in what was searched."""
+        self.runs_a_value = False
+        """Whether bash could find a command, of any name, inside a variable's value."""
 
-    def find(self, line: Line) -> Rule | None:
-        self.in_doubt |= line.opaque
-        for words in line.commands:
-            for start in _starts(words):
+    def find(self) -> Rule | None:
+        rule = self._in_commands(with_constants(self.line))
+        self.in_doubt |= any(line.opaque for line in self._lines)
+        self.runs_a_value = may_run_a_value(self._lines if self._rules else [self.line])
+        return rule
+
+    def _in_commands(self, commands: Sequence[Words]) -> Rule | None:
+        for words in commands:
+            found = starts(words)
+            for start in (0, *found.possible):
+                doubted = self.in_doubt
                 if rule := self._at(words, start):
                     return rule
+                if start not in found.named:
+                    self.in_doubt = doubted
         return None
 
     def _at(self, words: Words, start: int) -> Rule | None:
-        if (name := words[start]) is None:
-            self.in_doubt = True
+        if (program := words[start].program) is None:
+            self.in_doubt |= not _is_number(words[start])
             return None
-        program = _program(name)
         for rule in self._rules.get(program, ()):
-            if self._matches(rule[1:], words[start + 1 : start + len(rule)]):
+            if self._matches(rule[1:], words, start + 1):
                 return rule
         if program in ("eval", "trap", "alias") or _SHELLS.fullmatch(program):
             return self._in_script(program, words, start + 1)
         return None
 
-    def _matches(self, expected: Rule, arguments: Words) -> bool:
-        for wanted, word in zip(expected, arguments, strict=False):
-            if word != wanted:
-                self.in_doubt |= word is None
+    def _matches(self, expected: Rule, words: Words, start: int) -> bool:
+        arguments, certain = words[start : start + len(expected)], True
+        for index, (wanted, word) in enumerate(zip(expected, arguments, strict=False), start):
+            if not word.is_single:
+                self.in_doubt |= _may_come_first(wanted, words[index : index + _MAX_PATTERNS])
                 return False
-        return len(arguments) == len(expected)
+            if not word.may_be(wanted):
+                return False
+            certain &= word.known is not None
+        complete = len(arguments) == len(expected)
+        self.in_doubt |= complete and not certain
+        return complete and certain
 
     def _in_script(self, program: str, words: Words, start: int) -> Rule | None:
         if self._scripts <= 0:
             self.in_doubt = True
             return None
         self._scripts -= 1
-        known = [word for word in words[start:] if word is not None]
-        operands = [word for word in known if not word.startswith("-")]
-        # With no operand, a shell reads its commands from its input.
-        self.in_doubt |= len(known) < len(words) - start or not operands or program == "alias"
-        if _SHELLS.fullmatch(program) and not any(re.fullmatch("-[a-z]*c[a-z]*", word) for word in known):
+        arguments, is_shell = words[start:], bool(_SHELLS.fullmatch(program))
+        known = [word.text for word in arguments if word.known is not None]
+        operands = [text for text in known if not text.startswith("-")]
+        if not (is_shell and program != "su" and _has_known_script(arguments)):
+            # With no operand, a shell reads its commands from its input.
+            self.in_doubt |= len(known) < len(arguments) or not operands or program == "alias"
+        if is_shell and not any(re.fullmatch("-[a-z]*", text) and "c" in text for text in known):
             return None
-        script = " ".join(known) if program == "eval" else "\n".join(operands)
-        self._characters -= len(script)
-        return self.find(parse(script) if self._characters >= 0 else Line(opaque=True))
+        line = parse(" ".join(known) if program == "eval" else "\n".join(operands), self._budget)
+        self._lines.append(line)
+        return self._in_commands(line.commands)
 
 
-def _program(name: str) -> str:
-    return PurePosixPath(name).name
+def _may_come_first(wanted: str, words: Words) -> bool:
+    for word in words:
+        if word.may_be(wanted):
+            return True
+        # With nullglob, a glob that matches nothing leaves its place to the next word.
+        if not word.is_pattern:
+            return False
+    return len(words) == _MAX_PATTERNS
 
 
-def _starts(words: Words) -> Sequence[int]:
-    """Where in a command the name of a program may stand."""
-    program = _program(words[0] or "")
-    if _WRAPPERS.fullmatch(program):
-        return range(len(words))
-    if program == "find":
-        action = next((index for index, word in enumerate(words) if word in _FIND_ACTIONS), len(words))
-        return [0, *range(action + 1, len(words))]
-    return [0]
+def _is_number(word: Word) -> bool:
+    """Such as `$#`, which dash takes for a command in `(( $# > 1 ))`."""
+    return word.text == HOLE and word.variable == NUMBER
+
+
+def _has_known_script(arguments: Words) -> bool:
+    """Whether a shell is told what to run before any unknown word, which is then only an argument to that."""
+    inline, wants_value = False, False
+    for word in arguments:
+        if wants_value:
+            if not word.known:
+                return False
+            wants_value = False
+        elif word.known in ("--version", "--help"):
+            return True
+        elif word.known not in (None, "-") and _SHELL_FLAGS.fullmatch(word.text):
+            inline |= "c" in word.text and not word.text.startswith("--")
+            wants_value = word.text.endswith("o")
+        elif inline:
+            return bool(word.known) and not word.text.startswith(("-", "+")) and "{}" not in word.text
+        else:
+            # An option has no slash, and a file's name does not say what is in it, known or not.
+            is_input = re.fullmatch(r"stdin|\d+|\{\}", word.program or "0")
+            return not is_input and not word.start.startswith(("-", "+"))
+    return False

@@ -10,7 +10,6 @@ from typing import Literal
 
 from threadyard.errors import StartupError
 from threadyard.permissions.denials import Rule, Search
-from threadyard.permissions.shell import Words, parse
 from threadyard.specs.config import Mode, Permissions, Rules
 
 PathKey = Literal["readFile", "writeFile", "listDir"]
@@ -90,8 +89,8 @@ def _read(rules: Rules, section: str, problems: list[str]) -> dict[Key, dict[Rul
     return read
 
 
-def _begins(subject: Words, rule: Rule) -> bool:
-    return subject[: len(rule)] == rule
+def _begins(subject: Sequence[str | None], rule: Rule) -> bool:
+    return tuple(subject[: len(rule)]) == rule
 
 
 class Policy:
@@ -130,16 +129,19 @@ class Policy:
             return Denied(ANY_COMMAND)
         if anything and not denied:
             return Allowed()
-        line, search = parse(text), Search(list(denied))
-        if denied and (rule := search.find(line)):
+        search = Search(list(denied), text)
+        if rule := search.find():
             return Denied(denied[rule])
-        unlisted = [words for words in line.commands if not any(_begins(words, rule) for rule in allowed)]
-        clear = not (line.opaque or search.in_doubt) and (anything or not line.has_effects)
+        line = search.line
+        commands = [[word.known for word in words] for words in line.commands]
+        unlisted = [words for words in commands if not any(_begins(words, rule) for rule in allowed)]
+        plain = not (line.opaque or line.has_effects) and all(words[0] is not None for words in commands)
+        clear = (anything or plain) and not search.runs_a_value and not (denied and search.in_doubt)
         if clear and (anything or not unlisted):
             return Allowed()
-        return Unknown(_suggest(next(iter(unlisted or line.commands), ())), grantable=clear)
+        return Unknown(_suggest(next(iter(unlisted or commands), [])), grantable=clear)
 
 
-def _suggest(words: Words) -> str:
+def _suggest(words: Sequence[str | None]) -> str:
     leading = words[: words.index(None)] if None in words else words
     return shlex.join(word or "" for word in leading[:2])

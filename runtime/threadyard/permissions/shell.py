@@ -1,205 +1,223 @@
-"""What a command line would run.
+"""Find the commands that a line would run, in bash or in a plain `sh` such as dash.
 
-tree-sitter's grammar is made for editors, and reads some lines differently from bash. So only listed kinds of node
-count as understood, and each is checked against the text that it covers.
+The grammars that editors use read here-documents and tests differently from the shells, and take quadratic time on
+broken input. This reader makes one pass. It only has to know where a command can start, so it checks that blocks are
+closed and leaves the rest of the syntax to the shell. Where the shells differ, it takes both readings or gives up.
 """
 
 import re
-from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from threadyard.permissions.conditions import read_condition
+from threadyard.permissions.cursor import Cursor
+from threadyard.permissions.expansions import WordReader
+from threadyard.permissions.here_documents import HereDocument, take_body
+from threadyard.permissions.line import MAX_LENGTH, Budget, Line, TooComplex
+from threadyard.permissions.simple_commands import SimpleCommand, read_simple_command, skip_blanks
+from threadyard.permissions.variables import printed_by
+from threadyard.permissions.words import ANYTHING
 
-MAX_LENGTH = 32_768
-MAX_DEPTH = 100
-MAX_HERE_DOCUMENTS = 16
-
-Words = tuple[str | None, ...]
-"""A command after quote removal. None is a word that is known only when it runs, and may become several."""
-
-_BASH = Language(tree_sitter_bash.language())
-_GROUPS = re.compile(
-    "program|list|pipeline|subshell|compound_statement|redirected_statement|negated_command|do_group|command_name"
-    "|(if|while|for)_statement|(elif|else)_clause|(command|process)_substitution|herestring_redirect"
+_ENDS = r"(?=[ \t\n;&|()]|[<>](?!\()|\\\n|\Z)"
+_KEYWORD = re.compile(
+    rf"(?:if|then|elif|else|fi|for|select|while|until|do|done|case|esac|function|coproc|[!{{}}]|\[\[){_ENDS}"
 )
-_ASSIGNMENTS = re.compile("variable_assignments?|(declaration|unset)_command|function_definition")
-_PLAIN = re.compile(r"""(?:[^ \t\n\\'"`$;&|<>()]|\\[^\n])+""")
-_LEAVES = {
-    "word": _PLAIN,
-    "number": re.compile(r"-?\d+"),
-    "raw_string": re.compile(r"'[^']*'"),
-    "string_content": re.compile(r'(?:[^"\\`$]|\\[^\n])*'),
-    # Inside quotes, the grammar counts the spaces before an expansion as part of it.
-    "simple_expansion": re.compile(r"[ ]*\$(?:\w+|[?#@*$!-])"),
-    "expansion": re.compile(r"[ ]*\$\{\w+\}"),
-    "variable_name": re.compile(r"\w+"),
-    "file_descriptor": re.compile(r"\d+"),
-}
-_RESERVED = re.compile(r"if|then|elif|else|fi|for|select|while|until|do|done|case|esac|function|coproc|[!{}]|\w+\+?=.*")
-_BLANK = re.compile(r"(?:[ \t\n]|(?<=[ \t])\\\n)*")
-_BETWEEN_WORDS = re.compile(r"(?:[ \t]|(?<=[ \t])\\\n)+")
-# Control characters, which only tree-sitter takes for spaces, and `{name}>`, which assigns.
-_MISREAD = re.compile(r"[\x00-\x08\x0b-\x1f]|\}[<>]")
+_TIME = re.compile(r"(?:time(?:[ \t]+-[p-])*[ \t]+)++")
+_IN = re.compile(rf"in{_ENDS}")
+_ESAC = re.compile(rf"esac{_ENDS}")
+_SEPARATOR = re.compile(r";;&?|;&|&&|\|[|&]?|&(?!>)|[;\n]")
+_PARENTHESES = re.compile(r"\([ \t]*\)")
+_MAX_CHAIN = 16
+_ANY = re.compile(r".", re.DOTALL)
+_CLOSERS = {"if": "fi", "for": "done", "select": "done", "while": "done", "until": "done", "case": "esac", "{": "}"}
 
 
-@dataclass
-class Line:
-    commands: list[Words] = field(default_factory=list)
-    """In the order written, at any depth."""
-    has_effects: bool = False
-    """It writes by redirection, or sets a variable or a function."""
-    opaque: bool = False
-    """It may run more than `commands`."""
-
-
-def parse(text: str) -> Line:
-    if len(text) > MAX_LENGTH or text.count("<<") > MAX_HERE_DOCUMENTS:
+def parse(text: str, budget: Budget) -> Line:
+    if len(text) > MAX_LENGTH:
         return Line(opaque=True)
-    return _Reader(text).read()
+    # Bash drops NUL, and uses the next character as a mark of its own.
+    line = Line(opaque="\0" in text or "\1" in text, has_effects=bool(re.search(r"[\x02-\x08\x0b-\x1f]", text)))
+    try:
+        _Commands(Cursor(text, line, budget), in_substitution=False).read()
+    except TooComplex:
+        line.opaque = True
+    line.commands = [words for words in line.commands if words]
+    return line
 
 
-class _Reader:
-    def __init__(self, text: str) -> None:
-        self._source = text
-        self._line = Line()
+def _read_nested(cursor: Cursor, in_substitution: bool) -> frozenset[str]:
+    with cursor.nested():
+        return _Commands(cursor, in_substitution=in_substitution).read()
 
-    def read(self) -> Line:
-        # One byte a character, so that the tree's offsets are the text's.
-        root = Parser(_BASH).parse(re.sub(r"[^\x00-\x7f]", "z", self._source).encode()).root_node
-        outside = self._source[: root.start_byte] + self._source[root.end_byte :]
-        self._line.opaque = root.has_error or bool(_MISREAD.search(self._source) or outside.strip(" \t\n"))
-        waiting = [(root, 0)]
-        while waiting:
-            node, depth = waiting.pop()
-            if depth > MAX_DEPTH:
-                self._line.opaque = True
-                continue
-            understood = self._visit(node)
-            self._line.opaque |= not understood
-            if not (understood and node.type in _LEAVES):
-                waiting += [(child, depth + 1) for child in reversed(node.named_children)]
-        return self._line
 
-    def _text(self, node: Node) -> str:
-        return self._source[node.start_byte : node.end_byte]
+class _Commands:
+    def __init__(self, cursor: Cursor, *, in_substitution: bool) -> None:
+        self._cursor, self._line = cursor, cursor.line
+        self._words = WordReader(cursor, _read_nested)
+        self._in_substitution = in_substitution
+        self._open: list[str] = []
+        """What closes each block that the cursor is in."""
+        self._documents: list[HereDocument] = []
+        self._printed: set[str] = set()
+        self._after = ";"
+        """The separator or keyword before the cursor. Empty after a command."""
+        self._chain: list[tuple[str, bool]] = []
+        """The constants set in this chain of `&&`, and whether each waits on an earlier command's success."""
 
-    def _gaps(self, node: Node) -> list[str]:
-        """The node's text that none of its children covers."""
-        edges = [node.start_byte, *(edge for child in node.children for edge in child.byte_range), node.end_byte]
-        return [self._source[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    def read(self) -> frozenset[str]:
+        """Returns the sources of what the commands print."""
+        cursor, closed = self._cursor, False
+        while skip_blanks(cursor):
+            if separator := cursor.take(_SEPARATOR):
+                self._separator(separator[0])
+            elif self._in_substitution and not self._open and cursor.skip(")"):
+                closed = True
+                break
+            elif self._compound():
+                self._printed.add(ANYTHING)
+            else:
+                self._simple()
+        cursor.require(closed == self._in_substitution and not self._open and not self._documents)
+        return frozenset(self._printed)
 
-    def _visit(self, node: Node) -> bool:
-        """Note what the node itself does, and say whether it is understood."""
-        if leaf := _LEAVES.get(node.type):
-            return bool(leaf.fullmatch(self._text(node)))
-        match node.type:
-            case "command":
-                return self._command(node)
-            case "file_redirect":
-                return self._redirect(node)
-            case "heredoc_redirect":
-                return self._here_document(node)
-            case "heredoc_start" | "heredoc_body" | "heredoc_content" | "heredoc_end":
-                return True
-            case "comment":
-                return self._source[: node.start_byte][-1:] in " \t\n" and "\n" not in self._text(node)
-            case "concatenation":
-                return not any(self._gaps(node)) and all(child.is_named for child in node.children)
-            case "string":
-                return self._string(node)
-        return self._group(node)
+    def _separator(self, separator: str) -> None:
+        if separator == "\n":
+            self._here_documents()
+            if self._after:
+                return
+        self._cursor.require(not self._after or separator.startswith(";"))
+        self._after = separator
+        if separator in (";;", ";&", ";;&"):
+            self._cursor.require(self._open[-1:] == ["esac"])
+            self._patterns()
+        elif separator != "&&" and not self._open:
+            self._cursor.settled -= {name for name, waits in self._chain if waits or separator == "&"}
+            # An `&` further on would put the whole chain in a subshell.
+            self._chain = [] if separator in (";", "\n", "&") else self._chain
 
-    def _string(self, node: Node) -> bool:
-        inner = node.children[1:-1]
-        if inner and self._text(inner[-1]) == "$":
-            inner.pop()
-        return all(child.is_named for child in inner) and not "".join(self._gaps(node)).strip()
+    def _here_documents(self) -> None:
+        for document in self._documents:
+            body = take_body(self._cursor, document, in_substitution=self._in_substitution)
+            if document.expands:
+                WordReader(self._cursor.over(body), _read_nested).document()
+        self._documents.clear()
 
-    def _group(self, node: Node) -> bool:
-        text = self._text(node).lstrip()
-        if _ASSIGNMENTS.fullmatch(node.type):
-            self._line.has_effects = True
-        elif not _GROUPS.fullmatch(node.type) or text.startswith(("((", "$((")):
-            return False
-        if node.type == "for_statement":
-            # `for PATH in …` is an assignment too.
-            variable = node.child_by_field_name("variable")
-            self._line.has_effects |= not (variable and re.fullmatch("[a-z][a-z0-9]*", self._text(variable)))
-        # Bash ends backquotes, and removes their escapes, before it parses what is inside.
-        backquoted = node.type == "command_substitution" and not text.startswith("$(")
-        if backquoted and not re.fullmatch(r"`[^`\\#]*`", text):
-            return False
-        if node.type in ("redirected_statement", "herestring_redirect") and "\n" in "".join(self._gaps(node)):
-            return False
-        return all(_BLANK.fullmatch(gap) for gap in self._gaps(node))
+    def _skip_lines(self) -> None:
+        while skip_blanks(self._cursor) and self._cursor.skip("\n"):
+            self._here_documents()
 
-    def _command(self, node: Node) -> bool:
-        if (name := node.child_by_field_name("name")) is None or not name.children:
-            return False
-        arguments = node.children_by_field_name("argument")
-        words = tuple(self._word(word) for word in (name.children[0], *arguments))
-        self._line.commands.append(words)
-        apart = all(
-            _BETWEEN_WORDS.fullmatch(self._source[left.end_byte : right.start_byte])
-            for left, right in pairwise(node.children)
-        )
-        plain = all(child.is_named and child.type != "subshell" for child in node.children)
-        return apart and plain and words[0] is not None and not _RESERVED.fullmatch(self._text(name))
-
-    def _word(self, node: Node) -> str | None:
-        text = self._text(node)
-        match node.type:
-            case "word" | "number" if not re.search(r"[*?\[{~]", re.sub(r"\\.", "", text)):
-                return re.sub(r"\\(.)", r"\1", text)
-            case "raw_string":
-                return text[1:-1]
-            case "string" if all(child.type == "string_content" for child in node.named_children):
-                return re.sub(r'\\([$`"\\])', r"\1", text[1:-1])
-            case "concatenation":
-                parts = [self._word(child) for child in node.children]
-                return text if text == "{}" else None if None in parts else "".join(filter(None, parts))
-        return None
-
-    def _redirect(self, node: Node) -> bool:
-        operator = next((child.type for child in node.children if not child.is_named), "")
-        targets = node.children_by_field_name("destination")
-        if "".join(self._gaps(node)).strip(" \t"):
-            return False
-        if operator in (">&-", "<&-"):
-            return not targets
-        # To bash, words after the first target are more arguments of the command.
-        if len(targets) != 1:
-            return False
-        target = self._word(targets[0])
-        if target is None:
-            harmless = False
-        elif operator in (">&", "<&"):
-            harmless = bool(re.fullmatch("[0-9]+", target))
+    def _compound(self) -> bool:
+        cursor = self._cursor
+        if (time := cursor.sees(_TIME)) and (
+            _KEYWORD.match(cursor.text, time.end()) or cursor.text.startswith("(", time.end())
+        ):
+            cursor.take(_TIME)
+            self._after = "time"
+        elif cursor.skip("(("):
+            self._arithmetic()
+        elif cursor.skip("("):
+            self._open.append(")")
+            self._after = "("
+        elif cursor.skip(")"):
+            self._close(")")
+        elif keyword := cursor.take(_KEYWORD):
+            self._keyword(keyword[0])
         else:
-            # Reading from /dev/tcp opens a connection.
-            harmless = target == "/dev/null" or (operator == "<" and not target.startswith("/dev/"))
-        self._line.has_effects |= not harmless
+            return False
         return True
 
-    def _here_document(self, node: Node) -> bool:
-        """Whether it begins and ends where bash would have it, and every expansion in it is in the tree."""
-        parts = {child.type: child for child in node.children}
-        if not {"heredoc_start", "heredoc_body", "heredoc_end"} <= parts.keys() or node.child_by_field_name("argument"):
-            return False
-        start, body, end = parts["heredoc_start"], parts["heredoc_body"], parts["heredoc_end"]
-        delimiter = re.fullmatch(r"""(['"]?)(\w{1,32})\1""", self._text(start))
-        first = self._source.find("\n", start.end_byte)
-        head = [child for child in node.children if child.start_byte < body.start_byte]
-        if not delimiter or first < head[-1].end_byte or re.search(r"<<|\\$", self._source[start.end_byte : first]):
-            return False
-        indent = r"\t*" if "<<-" in parts else ""
-        last = re.compile(rf"\n{indent}{delimiter[2]}(?=\n|\Z)").search(self._source, first)
-        if not last or last.end() != end.end_byte or "".join(self._gaps(node)[: len(head)]).strip(" \t"):
-            return False
-        if delimiter[1]:
-            return True
-        expansions = [child for child in body.named_children if child.type != "heredoc_content"]
-        edges = [first, *(edge for child in expansions for edge in child.byte_range), end.end_byte]
-        literal = "".join(self._source[left:right] for left, right in zip(edges[::2], edges[1::2], strict=True))
-        return not re.search(r"[$`\\]", literal) and "\\\n" not in self._text(body)
+    def _keyword(self, keyword: str) -> None:
+        cursor, before, self._after = self._cursor, self._after, keyword
+        if keyword in _CLOSERS:
+            self._open.append(_CLOSERS[keyword])
+        match keyword:
+            case "fi" | "done" | "esac" | "}":
+                self._close(keyword)
+            case "for" | "select":
+                self._loop()
+            case "case":
+                skip_blanks(cursor)
+                cursor.require(self._words.word())
+                self._skip_lines()
+                cursor.require(cursor.take(_IN))
+                self._patterns()
+            case "function":
+                skip_blanks(cursor)
+                name = self._words.word()
+                skip_blanks(cursor)
+                cursor.take(_PARENTHESES)
+                self._define(name.text if name else "")
+            case "[[":
+                read_condition(cursor, self._words, may_go_on=before in ("!", "||", "time", "|"))
+                self._after = ""
+            case _:
+                # With extglob, `!(a)` is a pattern, and runs the first file that it matches.
+                cursor.require(keyword != "coproc" and not (keyword == "!" and cursor.next == "("))
+
+    def _close(self, closer: str) -> None:
+        self._cursor.require(self._open and self._open.pop() == closer)
+        self._after = ""
+
+    def _define(self, function: str) -> None:
+        self._line.writes.append((f"{function}()", frozenset([ANYTHING])))
+        self._line.has_effects = True
+        self._after = "function"
+
+    def _arithmetic(self) -> None:
+        cursor, start = self._cursor, self._cursor.at
+        self._words.arithmetic("))")
+        # To dash it is a command in two subshells.
+        _read_nested(cursor.over(cursor.text[start : cursor.at].removesuffix("))")), False)
+        self._after = ""
+
+    def _loop(self) -> None:
+        cursor = self._cursor
+        skip_blanks(cursor)
+        if cursor.skip("(("):
+            for end in (";", ";", "))"):
+                self._words.arithmetic(end)
+            return
+        name = word.bare if (word := self._words.word()) else ""
+        # `for PATH in …` is an assignment too.
+        self._line.has_effects |= not re.fullmatch("[a-z][a-z0-9]*", name)
+        self._skip_lines()
+        listed = cursor.take(_IN)
+        sources = set() if listed else {ANYTHING}
+        while listed and skip_blanks(cursor) and (word := self._words.word()):
+            sources |= word.value()
+        self._line.writes.append((name, frozenset(sources)))
+        self._after = "" if listed else "for"
+
+    def _patterns(self) -> None:
+        cursor = self._cursor
+        self._skip_lines()
+        if cursor.sees(_ESAC):
+            return
+        cursor.skip("(")
+        while skip_blanks(cursor) and self._words.word() and skip_blanks(cursor) and cursor.skip("|"):
+            pass
+        cursor.require(cursor.skip(")"))
+
+    def _simple(self) -> None:
+        cursor, start = self._cursor, self._cursor.at
+        command = read_simple_command(cursor, self._words, self._documents)
+        if cursor.at == start:
+            cursor.require(False)
+            cursor.take(_ANY)
+        elif len(command.words) == 1 and cursor.take(_PARENTHESES):
+            self._line.commands[command.index] = ()
+            self._define(command.words[0].text)
+            return
+        cursor.require(cursor.next != "(")
+        cursor.require(not command.words or not _KEYWORD.fullmatch(command.words[0].bare))
+        if not (cursor.next == "|" and not cursor.text.startswith("||", cursor.at)):
+            self._printed |= {ANYTHING} if command.redirects_output else printed_by(command.words)
+            self._settle(command)
+        self._after = ""
+
+    def _settle(self, command: SimpleCommand) -> None:
+        if self._open or self._cursor.depth or self._after not in (";", "\n", "&", "&&"):
+            return
+        for name, text in islice(command.constants.items(), _MAX_CHAIN - len(self._chain)):
+            self._line.constants[name] = text
+            self._cursor.settled.add(name)
+            self._chain.append((name, self._after == "&&"))
