@@ -41,6 +41,11 @@ def test_a_line_of_allowed_commands_is_allowed(line):
         ("ls; touch x y", "touch x"),
         ("ls $(touch x)", "touch x"),
         ("cat <<EOF\na $(touch x)\nEOF", "touch x"),
+        ("cat <<EOF\n`touch x`\nEOF", "touch x"),
+        ("cat <<EOF\n  $(touch x)\nEOF", "touch x"),
+        ("ls `ls \\`touch x\\``", "touch x"),
+        ("ls\n\\touch x", "touch x"),
+        ("ls ${a:-$(touch x)}", "touch x"),
         ("git statusx", "git statusx"),
         ("'*'", "'*'"),
         ("'my tool' 'a b' c", "'my tool' 'a b'"),
@@ -56,8 +61,7 @@ def test_the_first_command_that_is_not_allowed_is_suggested_and_its_grant_covers
     "line",
     [
         *("ls > x", "ls >& x", "ls &>> x", "PATH=. ls", "ls() { cat; }", "$x", "l*", "ls $((x))", "((ls))", "ls '"),
-        *("for PATH in .; do ls; done", "ls ${x:=y}", "ls {PATH}>/dev/null", "ls\\\nx", "ls\rx", "ls\n\\touch x"),
-        *("cat <<EOF\n`touch x`\nEOF", "cat <<EOF\n  $(touch x)\nEOF", "ls `ls \\`touch x\\``", "cat < $x"),
+        *("for PATH in .; do ls; done", "ls ${x:=y}", "ls {PATH}>/dev/null", "ls\\\nx", "ls\rx", "cat < $x"),
         pytest.param("ls " + "$(ls " * 5000 + ")" * 5000, id="deep"),
         pytest.param("ls " * 1_000_000, id="long"),
     ],
@@ -73,7 +77,7 @@ def test_a_line_that_writes_assigns_or_cannot_be_analysed_is_never_allowed_by_a_
     [
         *('r""m x', "/bin/rm x", "\\rm x", "ls $(rm x)", "sudo -u me rm x", "env A=1 rm", "ls | xargs -n1 rm"),
         *("sh -c 'ls; rm x'", "eval 'r''m' x", "sudo bash -lc \"eval 'git push'\"", "find . -exec rm {} +"),
-        *("A=1 rm x > y", "case a in a) rm x;; esac"),
+        *("A=1 rm x > y", "case a in a) rm x;; esac", "git >/dev/null push"),
     ],
 )
 def test_a_denied_command_is_denied_anywhere_in_the_line(line):
@@ -83,7 +87,7 @@ def test_a_denied_command_is_denied_anywhere_in_the_line(line):
 def test_a_star_allows_what_is_not_denied_unless_a_denied_command_could_hide_in_it():
     for line in ("A=1 make > log", "echo rm", "rmdir x", "git pull $x", "bash build.sh"):
         assert ALL_BUT.judge("bash", line) == Allowed(), line
-    for line in ("$x", "git $x", 'sh -c "$x"', "echo a | sh", "git >/dev/null push", "ls '", "eval " * 5000):
+    for line in ("$x", "git $x", 'sh -c "$x"', "echo a | sh", "ls '", "eval " * 5000):
         assert isinstance(ALL_BUT.judge("bash", line), Unknown), line
         assert policy(allow={"bash": ["*"]}).judge("bash", line) == Allowed()
 

@@ -37,7 +37,8 @@ def random_line(rng):
     line = "".join(rng.choice({"@": COMMANDS, "%": LEAVES}.get(mark, [mark])) for mark in line)
     for _ in range(rng.choice([0, 0, 1, 2])):
         at = rng.randint(0, len(line))
-        line = line[:at] + rng.choice(NOISE) + line[at:]
+        # Without a slash, no broken line can name a file outside the scratch folder.
+        line = (line[:at] + rng.choice(NOISE) + line[at:]).replace("/", "#")
     return line
 
 

@@ -145,4 +145,4 @@ def _redirect(
         reads_file = operator == "<" and target.known is not None and not target.text.startswith("/dev/")
         harmless = target.known == "/dev/null" or reads_file
     cursor.line.has_effects |= not harmless
-    command.redirects_output |= not harmless or operator in (">&", "<&")
+    command.redirects_output |= operator != "<" and (not harmless or operator in (">&", "<&"))
