@@ -63,6 +63,7 @@ def test_a_denied_command_is_found_in_every_construct(line):
         *('xargs -I@ @ "$a"', 'xargs two "$a"', 'nohup strace "$a"', 'watch ok "$a"', 'flock f -c "$a"'),
         *('find . -exec "$a" \\;', "find . -exec ok $a \\;", 'find . -exec ok "$a" "$b" "$c" \\;'),
         *('sh "$a" "$b"', 'sh -c -e "$a"', 'sh -s a "$b"', 'sh -o errexit -c "$a"', "sh <(ok)", 'sh "$d/stdin"'),
+        *("x='-v a[$(no)]'; [ $x ]", "x=' -o -v a[$(no)]'; test a$x", "x=$(stat -c %n *); ok $((x))"),
         *("ok $'\\' ; no #'", "ok \"${a:-'$(no)'}\"", "ok ${a@P}", "ok ${ no; }", "ok $[a]", "n\\\no", ">&-no"),
         *("ok $(ok <<E\nE)\nno\nE\n)", 'ok "$\\\n(no)"', "ok <<E\nE\\\n\nno\nE", "ok ${a:-<(no)}", "coproc $a"),
     ],
@@ -72,7 +73,7 @@ def test_a_line_in_which_a_denied_command_could_hide_is_not_allowed(line):
 
 
 @pytest.mark.parametrize(
-    "use", ["ok $((x))", "((x))", "[[ $x -eq 1 ]]", "ok ${PATH:x}", "ok ${a[x]}", "a[x]=1", "ok ${!x}", "[ $x ]"]
+    "use", ["ok $((x))", "((x))", "[[ $x -eq 1 ]]", "ok ${PATH:x}", "ok ${a[x]}", "a[x]=1", "ok ${!x}", "[ -v $x ]"]
 )
 @pytest.mark.parametrize(
     "setting",
@@ -84,6 +85,16 @@ def test_a_line_in_which_a_denied_command_could_hide_is_not_allowed(line):
 def test_a_value_that_bash_would_evaluate_asks_unless_it_is_a_number(setting, use):
     assert isinstance(RULES.judge("bash", f"{setting}; {use}"), Unknown)
     assert RULES.judge("bash", f"x=$(ok | wc -l); {use}") == Allowed()
+
+
+def test_the_manuals_examples_run_and_ask_as_it_says():
+    page = (Path(__file__).parents[2] / "docs/permissions.md").read_text()
+    rows = page.partition("| Runs | Asks | Because |\n")[2].partition("\n\n")[0].splitlines()[1:]
+    assert rows
+    for row in rows:
+        for cell, verdict in zip(row.split(" | "), (Allowed, Unknown), strict=False):
+            for line in re.findall("`(.+?)`", cell.replace("\\|", "|")):
+                assert isinstance(all_but("git push").judge("bash", line), verdict), line
 
 
 def test_a_large_file_can_be_written_with_a_here_document():

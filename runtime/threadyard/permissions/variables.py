@@ -26,7 +26,8 @@ _NEVER_CONSTANT = re.compile(r"BASH\w*|E?UID|PPID|S?RANDOM|SECONDS|LINENO|OPTIND
 _ASSIGNS = re.compile(r"([A-Za-z_]\w*)(?:\+?=|\Z)")
 _PRINTS_NUMBERS = re.compile(
     r"wc( -[lcwm]+)*|date( -u)? \+(%[s\dN]+\.?)+|nproc( --all)?|id -[ug]|true"
-    r"|grep -[iEFvw]*c[iEFvw]*( [^-\0 ][^ ]*){1,2}"
+    r"|grep -[iEFvw]*c[iEFvw]*( [^-\0 ][^ ]*){1,2}|stat -c ?%[sYXZ]( [^-\0 ][^ ]*)+"
+    r"|git rev-list --count( \w[\w./~^-]*)+"
 )
 _MAX_CONSTANT = 256
 _EVERY_VARIABLE = "<every>"
@@ -154,16 +155,21 @@ def _declared(arguments: Sequence[Word], *, may_split: bool) -> Iterator[tuple[s
 
 
 def _tested(words: Words) -> Iterator[str]:
-    """The sources of what `[` may take for the name after a `-v`."""
+    """The sources of what `[` may take for the name after a `-v`.
+
+    An unquoted value could also split into both words. As with `test`, that counts only if the line spells such a name,
+    or `[ -f $file ]` would always ask.
+    """
     if words[0].known != "[":
         return
     for before, word in pairwise(words):
-        if not word.is_single or before.may_be("-v"):
+        if before.may_be("-v"):
             yield from word.value()
 
 
 def _takes_names(words: Words) -> bool:
     name, *arguments = _builtin(words)
-    if name.known in ("test", "printf"):
-        return any(word.may_be("-v") for word in arguments[: 1 if name.known == "printf" else None])
+    if name.known in ("test", "[", "printf"):
+        options = arguments[: 1 if name.known == "printf" else None]
+        return any(word.splits or word.may_be("-v") for word in options)
     return name.known in ("let", "read", "unset", "declare", "typeset", "local")
