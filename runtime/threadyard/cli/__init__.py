@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+from typing import Annotated
 
 import typer
 
@@ -31,8 +32,18 @@ for name, group in {"threads": threads, "memory": memory, "db": db}.items():
     commands.add_typer(group.commands, name=name)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"threadyard {version('threadyard')}")
+        raise typer.Exit
+
+
 @commands.callback()
-def threadyard() -> None:
+def threadyard(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
     """Serve LangGraph agents, with a workspace for every conversation thread."""
 
 
