@@ -1,5 +1,6 @@
 # Every target does its own set-up. docs/test-cluster.md describes the cluster.
-.PHONY: help demo bench test slow lint unit docker interop up cluster image push down crds venv postgres promtool
+.PHONY: help demo bench test slow lint unit docker interop up cluster image push down crds postgres promtool
+.PHONY: venv venv-demo venv-bench needs-demo needs-test needs-lint needs-unit
 .NOTPARALLEL:
 
 export HF_HUB_DISABLE_TELEMETRY := 1
@@ -9,22 +10,22 @@ export LANGCHAIN_TRACING_V2 := false
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
 
-demo: venv ## Run an agent that works in a Pod of its own
+demo: needs-demo venv-demo ## Run an agent that works in a Pod of its own
 	@examples/coder/demo.sh
 
-test: venv ## Run the checks and tests, the cluster lane among them
+test: needs-test venv ## Run the checks and tests, the cluster lane among them
 	@MEANWHILE="lint unit" AFTER_IMAGES=docker kind/test
 
 slow: venv ## Run the few cluster tests that would take make test past 25 minutes
 	@MARKED=slow kind/test
 
-bench: up postgres ## Measure speed against its targets, on the test cluster
+bench: venv-bench up postgres ## Measure speed against its targets, on the test cluster
 	@kind/run python -m benchmarks
 
-lint: venv ## Check style, types, imports, shell and workflows
+lint: needs-lint venv ## Check style, types, imports, shell and workflows
 	@.ci/lint.sh
 
-unit: venv postgres promtool ## Run the tests that need no cluster
+unit: needs-unit venv postgres promtool ## Run the tests that need no cluster
 	@PATH="$(CURDIR)/.venv/bin:$(CURDIR)/.tools/prometheus/usr/bin:$$PATH" pytest --ignore tests/cluster --numprocesses 3 --dist loadfile
 
 docker: venv ## Test the Docker provider, against an engine of its own
@@ -58,5 +59,11 @@ postgres:
 promtool:
 	@.ci/promtool.sh
 
+needs-demo needs-test needs-lint needs-unit:
+	@.ci/needs.sh $(@:needs-%=%)
+
 venv:
-	@.ci/venv.sh
+	@.ci/venv.sh dev
+
+venv-demo venv-bench:
+	@.ci/venv.sh $(@:venv-%=%)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by every script here: where things are, and which lane provides the cluster.
-# A lane defines cluster_alive, cluster_up, cluster_down, cluster_exec, image_build, image_load, load_postgres_image and
-# images_remove.
+# A lane defines cluster_lacks, cluster_alive, cluster_up, cluster_down, cluster_exec, image_build, image_load,
+# load_postgres_image and images_remove. The first prints a line for each thing that a person has to install.
 set -euo pipefail
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -16,6 +16,32 @@ say() { echo "==> $*" >&2; }
 fail() { echo "error: $*" >&2; exit 1; }
 unavailable() { echo "No cluster can be had here: $*" >&2; exit $UNAVAILABLE; }
 have() { command -v "$1" >/dev/null; }
+is_root() { [[ $(id -u) == 0 ]]; }
+listed() { echo "  - ${1//$'\n'/$'\n'  - }"; }
+
+readonly MICROMAMBA="micromamba, from your package manager (brew install micromamba) or by the Mamba project's installation guide"
+
+# micromamba_lacks NAME prints a line if micromamba is missing and has yet to fill .tools/NAME.
+micromamba_lacks() { have micromamba || [[ -e $ROOT/.tools/$1/packages ]] || echo "$MICROMAMBA"; }
+
+clients_lack() {
+  have kubectl || echo kubectl
+  have helm || echo Helm
+}
+
+kind_lacks() {
+  docker info >/dev/null 2>&1 || echo "A running Docker engine${1:+, since $1}"
+  have kind || echo "kind 0.32 or later"
+  clients_lack
+}
+
+require_cluster_programs() {
+  local missing
+  missing=$(cluster_lacks)
+  [[ -z $missing ]] || unavailable "it needs what follows."$'\n'"$(listed "$missing")"
+}
+
+may_skip_cluster() { [[ ${CI:-} != true ]] || [[ $LANE == native && $(uname -m) != x86_64 ]]; }
 
 # Waits up to two minutes for a command to succeed.
 until_ok() {
@@ -38,11 +64,7 @@ conda_install() {
   local prefix=$ROOT/.tools/$1
   shift
   [[ $(cat "$prefix/packages" 2>/dev/null) != "$*" ]] || return 0
-  have micromamba || {
-    echo "micromamba is needed to install $*." >&2
-    echo "Get it from your package manager (brew install micromamba) or by the Mamba project's installation guide." >&2
-    return 1
-  }
+  have micromamba || { echo "Installing $* needs $MICROMAMBA." >&2; return 1; }
   say "Installing $*"
   rm -rf "$prefix"
   micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 || return

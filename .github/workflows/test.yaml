@@ -41,5 +41,6 @@ jobs:
           install_only: true
           version: v0.32.0
           kubectl_version: v${{ matrix.kubernetes }}
+      - run: sudo .ci/apt.sh busybox-static
       - run: make test
       - run: make slow

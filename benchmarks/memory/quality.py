@@ -7,7 +7,7 @@ import numpy
 import yaml
 from huggingface_hub import hf_hub_download
 from langchain_core.embeddings import Embeddings
-from onnxruntime import InferenceSession, disable_telemetry_events  # type: ignore[import-untyped]
+from onnxruntime import InferenceSession, disable_telemetry_events
 from tokenizers import Tokenizer
 
 from threadyard.memory import MemoryStore, Record, SearchQuery

@@ -10,13 +10,17 @@ export KUBECONFIG=$STATE/kubeconfig
 # shellcheck disable=SC2034
 CHART_OPTIONS=(--set image.pullPolicy=Always)
 
+cluster_lacks() {
+  have docker || echo Docker
+  clients_lack
+}
+
 cluster_alive() { [[ -e $STATE/ready && $(kubectl config current-context) == "$THREADYARD_TEST_CONTEXT" ]]; }
 
 cluster_exec() { exec "$@"; }
 
 cluster_up() {
   local config
-  require kubectl helm docker
   config=$(KUBECONFIG=$SOURCE_KUBECONFIG kubectl config view --minify --flatten --context "$THREADYARD_TEST_CONTEXT")
   [[ $THREADYARD_TEST_REGISTRY != localhost ]] ||
     fail "set THREADYARD_TEST_REGISTRY to a registry that you can push to and $THREADYARD_TEST_CONTEXT can pull from."

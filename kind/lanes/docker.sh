@@ -17,8 +17,3 @@ load_postgres_image() {
 }
 
 images_remove() { docker image rm --force "$THREADYARD_TEST_REGISTRY"/{threadyard{,-sandbox,-research,-postgres,-walk}:dev,busybox:1}; }
-
-require() {
-  local program
-  for program; do have "$program" || unavailable "the $LANE lane needs $program, which is not on PATH. Install it."; done
-}

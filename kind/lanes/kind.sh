@@ -5,12 +5,13 @@ source "$ROOT/kind/lanes/docker.sh"
 STATE=$ROOT/.tools/kind
 export KUBECONFIG=$STATE/kubeconfig
 
+cluster_lacks() { kind_lacks; }
+
 cluster_alive() { [[ -e $STATE/ready ]] && kind get clusters 2>/dev/null | grep -x threadyard >/dev/null; }
 
 cluster_exec() { exec "$@"; }
 
 cluster_up() {
-  require kind kubectl helm
   if cluster_alive; then return; fi
   cluster_down
   mkdir -p "$STATE"

@@ -8,10 +8,26 @@ source "$ROOT/kind/native/cgroups.sh"
 # shellcheck source=kind/native/images.sh
 source "$ROOT/kind/native/images.sh"
 
+# Prints why this machine cannot be the node, if it cannot.
+obstacle() {
+  if [[ $(uname -sm) != "Linux x86_64" ]]; then echo "there is no kubelet build for $(uname -sm)"
+  elif ! have apt-get; then echo "the native node needs Debian or a derivative of it"
+  elif ! is_root; then echo "the native node needs root"
+  elif ! unshare --net --mount --pid --fork true 2>/dev/null; then echo "the native node's namespaces cannot be made"
+  fi
+}
+
+# Where there can be no native node, the way out is the kind lane.
+cluster_lacks() {
+  local reason
+  reason=$(obstacle)
+  if [[ -z $reason ]]; then micromamba_lacks cluster
+  elif docker info >/dev/null 2>&1; then echo "THREADYARD_TEST_LANE=kind, since $reason"
+  else kind_lacks "$reason"
+  fi
+}
+
 install_programs() {
-  [[ $(uname -sm) == "Linux x86_64" ]] || unavailable "there is no Docker engine, and no kubelet build for $(uname -sm)."
-  ((EUID == 0)) || unavailable "there is no Docker engine, and the native node needs root. Start Docker, or run as root."
-  unshare --net --mount --pid --fork true || unavailable "there is no Docker engine, and namespaces cannot be made."
   "$ROOT/kind/native/packages.sh" || unavailable "the native node's system programs could not be installed."
   conda_install cluster kubernetes-{server,node,client}=1.34.3 kubernetes-helm=4.2.0 \
     etcd=3.4.16 runc=1.4.1 cni-plugins=1.3.0 coredns=1.8.4 || unavailable "Kubernetes could not be installed."
