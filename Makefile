@@ -1,5 +1,5 @@
 # Every target does its own set-up. docs/test-cluster.md describes the cluster.
-.PHONY: help demo bench test slow lint unit docker interop up cluster image push down crds postgres promtool
+.PHONY: help demo bench test slow lint unit docker interop up cluster image push down crds models postgres promtool
 .PHONY: venv venv-demo venv-bench needs-demo needs-test needs-lint needs-unit
 .NOTPARALLEL:
 
@@ -52,6 +52,9 @@ down: ## Remove the test cluster and its images
 
 crds: venv ## Generate the CRDs from the models
 	@.venv/bin/python -m threadyard.specs.crds crds charts/threadyard/files
+
+models: venv ## Copy the model names that the pinned SDKs list
+	@.venv/bin/python -m tests.agents.sdk_models
 
 postgres:
 	@.ci/postgres.sh
