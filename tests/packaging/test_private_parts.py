@@ -1,0 +1,171 @@
+"""The private parts of dependencies that we use. Any minor release may move one, so each has a ceiling below the next.
+
+To raise a ceiling: change the pin in constraints.txt, run this file and the tests of what a row is for, and then
+change pyproject.toml.
+"""
+
+import inspect
+import tomllib
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+
+
+def takes(*names):
+    """A function whose parameters start with these."""
+    return lambda part: tuple(inspect.signature(part).parameters)[: len(names)] == names
+
+
+def accepts(*names):
+    return lambda part: set(names) <= set(inspect.signature(part).parameters)
+
+
+def uses(text):
+    """A part whose source has this. An override that nothing calls any more would fail silently."""
+    return lambda part: text in inspect.getsource(part)
+
+
+def equals(value):
+    return lambda part: part == value
+
+
+def is_a(kind):
+    return lambda part: isinstance(part, kind)
+
+
+def has(*fields):
+    return lambda part: set(fields) <= set(part.__annotations__)
+
+
+TAKES_MESSAGES = takes("self", "messages", "stop")
+
+# By distribution and by what we use it for: the part, and what must be true of it.
+PARTS = {
+    "kubernetes-asyncio": {
+        "raw responses, with a time limit": [
+            ("kubernetes_asyncio.client:ApiClient.call_api", accepts("_preload_content", "_request_timeout")),
+            ("kubernetes_asyncio.stream:WsApiClient.request", accepts("_preload_content")),
+        ],
+        "the operator's own election loop": [
+            ("kubernetes_asyncio.leaderelection.leaderelection:LeaderElection.try_acquire_or_renew", takes("self")),
+        ],
+    },
+    "langchain-aws": {
+        "reading Bedrock in a thread of its own": [
+            ("langchain_aws:ChatBedrockConverse._stream", TAKES_MESSAGES),
+            ("langchain_aws:ChatBedrockConverse._stream", inspect.isgeneratorfunction),
+        ],
+    },
+    "langchain-core": {
+        "copying a model cheaply": [
+            ("langchain_core.language_models:BaseChatModel._serialized", is_a(cached_property)),
+        ],
+        "our own chat models": [
+            ("langchain_core.language_models:BaseChatModel._generate", TAKES_MESSAGES),
+            ("langchain_core.language_models:BaseChatModel._agenerate", TAKES_MESSAGES),
+            ("langchain_core.language_models:BaseChatModel._astream", TAKES_MESSAGES),
+            ("langchain_core.language_models:BaseChatModel._llm_type", is_a(property)),
+            ("langchain_core.language_models:BaseChatModel._get_ls_params", takes("self", "stop")),
+        ],
+        "containing an author's tool": [
+            ("langchain_core.tools:BaseTool._run", takes("self", "args", "kwargs")),
+            ("langchain_core.tools:BaseTool._arun", takes("self", "args", "kwargs")),
+            ("langchain_core.tools:BaseTool.arun", uses("self._arun(")),
+        ],
+    },
+    "langchain-mistralai": {
+        "keeping the text beside tool calls": [
+            ("langchain_mistralai:ChatMistralAI._create_message_dicts", TAKES_MESSAGES),
+            ("langchain_mistralai:ChatMistralAI._astream", uses("self._create_message_dicts(")),
+        ],
+    },
+    "langchain-ollama": {
+        "sending the request ourselves": [
+            ("langchain_ollama:ChatOllama._acreate_chat_stream", TAKES_MESSAGES),
+            ("langchain_ollama:ChatOllama._aiterate_over_stream", uses("self._acreate_chat_stream(")),
+            ("langchain_ollama:ChatOllama._chat_params", TAKES_MESSAGES),
+            ("langchain_ollama:ChatOllama", uses("self._async_client = AsyncClient(")),
+        ],
+        "keeping thinking that was not asked for": [
+            ("langchain_ollama:ChatOllama._aiterate_over_stream", TAKES_MESSAGES),
+            ("langchain_ollama:ChatOllama._aiterate_over_stream", uses('kwargs.get("reasoning"')),
+            ("langchain_ollama:ChatOllama._astream", uses("self._aiterate_over_stream(")),
+        ],
+    },
+    "langgraph": {
+        "knowing whether a subagent has a checkpointer": [
+            ("langgraph._internal._constants:CONFIG_KEY_CHECKPOINTER", equals("__pregel_checkpointer")),
+        ],
+        "a state field's default": [("langgraph.channels:BaseChannel.checkpoint", uses("return MISSING"))],
+        "finding a graph's messages": [("langgraph.channels:BinaryOperatorAggregate", uses("self.operator = "))],
+    },
+    "langgraph-checkpoint": {
+        "storing an error without its text": [("langgraph.checkpoint.serde.types:ERROR", equals("__error__"))],
+        "keeping the steps that a later one is rebuilt from": [
+            ("langgraph.checkpoint.base:CheckpointMetadata", has("counters_since_delta_snapshot")),
+        ],
+    },
+    "ollama": {
+        "sending a request past the SDK's types": [
+            ("ollama:AsyncClient._request", takes("self", "cls", "args", "stream", "kwargs")),
+            ("ollama:AsyncClient._request", inspect.iscoroutinefunction),
+        ],
+        "the scripted model's checks": [
+            ("ollama._types:ChatRequest", has("messages", "tools")),
+            ("ollama._types:Message", has("images")),
+            ("ollama._types:Options", has("num_ctx")),
+        ],
+    },
+    "openai": {
+        "seeing a stream's [DONE]": [
+            ("openai:AsyncStream._iter_events", inspect.isasyncgenfunction),
+            ("openai:AsyncStream.__stream__", uses("self._iter_events()")),
+            ("openai._streaming:ServerSentEvent.data", is_a(property)),
+        ],
+    },
+    "openrouter": {
+        "turning the SDK's retries off": [
+            ("openrouter.basesdk:BaseSDK", has("sdk_configuration")),
+            ("openrouter.chat:Chat.send_async", uses("self.sdk_configuration.retry_config is not UNSET")),
+        ],
+    },
+    "uvicorn": {
+        "draining before the socket closes": [
+            ("uvicorn:Server", uses("await self.startup(sockets=sockets)")),
+            ("uvicorn:Server", uses("await self.shutdown(sockets=sockets)")),
+            ("uvicorn:Server", uses("self.server_state.tasks")),
+            ("uvicorn:Server.serve", uses("with self.capture_signals():")),
+        ],
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("purpose", "name", "holds"),
+    [
+        pytest.param(purpose, name, holds, id=name)
+        for purposes in PARTS.values()
+        for purpose, parts in purposes.items()
+        for name, holds in parts
+    ],
+)
+def test_a_private_part_is_as_we_use_it(purpose, name, holds):
+    assert holds(resolve_name(name)), f"{name} has changed, and we rely on it for {purpose}."
+
+
+@pytest.mark.parametrize("distribution", PARTS)
+def test_the_ceiling_admits_the_tested_release_and_not_the_next_minor_one(distribution):
+    lines = [line for group in (PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()) for line in group]
+    ranges = [each.specifier for each in map(Requirement, lines) if each.name == distribution]
+    tested = Version(version(distribution))
+    assert ranges, f"pyproject.toml does not name {distribution}."
+    for allowed in ranges:
+        assert tested in allowed
+        assert f"{tested.major}.{tested.minor + 1}" not in allowed
