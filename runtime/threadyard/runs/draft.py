@@ -8,8 +8,8 @@ from langchain_core.runnables import RunnableConfig
 
 from threadyard.agents.events import Chunk, Text
 from threadyard.agents.models.record import KEY, Record
-from threadyard.agents.models.replies import encodable
 from threadyard.agents.program import Program
+from threadyard.agents.surrogates import without_surrogates
 from threadyard.storage.checkpointer import Checkpointer
 
 _MODEL_NODE = "model"
@@ -39,7 +39,7 @@ class Draft:
         if saved is None or _last_id(saved.checkpoint["channel_values"]) != _last_id(self._state):
             return
         record = Record(stop_reason="cancelled", notices=self.notices)
-        reply = AIMessage(encodable(text), id=str(uuid.uuid4()), response_metadata={KEY: record})
+        reply = AIMessage(without_surrogates(text), id=str(uuid.uuid4()), response_metadata={KEY: record})
         graph = program.graph.copy({"checkpointer": checkpointer})
         await graph.aupdate_state(config, {"messages": [reply]}, as_node=_MODEL_NODE)
 

@@ -15,6 +15,7 @@ from threadyard.agents.models.calls import repaired
 from threadyard.agents.models.content import blocks_of, text_of
 from threadyard.agents.models.errors import EmptyReply, IncompleteReply, Stopped
 from threadyard.agents.models.record import KEY, Record, StopReason
+from threadyard.agents.surrogates import without_surrogates
 
 CALL_BLOCKS = ("function_call", "tool_use")
 # The stored calls have these, repaired.
@@ -90,13 +91,14 @@ def checked(reply: AIMessage, streamed: Sequence[ToolCallChunk], record: Record)
     if stop:
         record["stop_reason"] = stop
     fields = {name: value for name, value in reply.additional_kwargs.items() if name not in _RAW_CALLS}
-    stored = {
+    stored: dict[str, Any] = {
         "content": text,
         "tool_calls": calls,
         "additional_kwargs": fields,
         "response_metadata": {**reply.response_metadata, KEY: record},
     }
-    return AIMessage(id=reply.id, usage_metadata=reply.usage_metadata, **encodable(stored))
+    # Models sometimes write half of an escaped surrogate pair, which could be neither stored nor sent back.
+    return AIMessage(id=reply.id, usage_metadata=reply.usage_metadata, **without_surrogates(stored))
 
 
 def _finish_reason(reply: AIMessage) -> str | None:
@@ -121,12 +123,3 @@ def _native(reply: AIMessage, calls: int) -> Record:
 
 def _without_arguments(block: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in block.items() if name not in _RAW_ARGUMENTS}
-
-
-def encodable(value: Any) -> Any:
-    """Models sometimes write half of an escaped surrogate pair, which could be neither stored nor sent back."""
-    if isinstance(value, str):
-        return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    if isinstance(value, dict):
-        return {encodable(name): encodable(each) for name, each in value.items()}
-    return [*map(encodable, value)] if isinstance(value, list) else value
