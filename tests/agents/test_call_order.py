@@ -111,7 +111,6 @@ def turn(scripted, thread):
     ("calls", "position", "seen"),
     [
         ([write("slow/a", "new"), bash("cat a")], 1, "new"),
-        ([write("slow/a", "first"), write("a", "second"), read("slow/a")], 2, "second"),
         ([write("slow/a", "new"), read("a")], 1, "new"),
         ([read("slow/a"), read("a"), write("a", "new")], 0, "old"),
         ([read("slow/a"), bash("cp meet a")], 0, "old"),
@@ -125,6 +124,12 @@ async def test_a_call_sees_the_calls_before_it_and_none_after(app, turn, calls, 
         # The second turn uses the first one's call ids again.
         await turn(api, write("a", "older"), write("a", "old"))
         assert outputs((await turn(api, *calls)).results)[position] == seen
+
+
+async def test_the_last_of_two_changes_to_a_file_stays(app, turn):
+    async with app() as api:
+        await turn(api, write("slow/a", "first"), write("a", "second"))
+        assert (await turn(api, read("a"))).result["output"] == "second"
 
 
 async def test_consecutive_reads_run_in_parallel(app, turn):
