@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_openai_messages
 
 from tests.client import thread_path
+from tests.models.providers import PIXEL
 from threadyard.agents.models.history import paired
 from threadyard.testing import Script
 from threadyard.testing.chat import Chat
@@ -31,7 +32,10 @@ def test_any_history_becomes_one_that_the_model_accepts_and_keeps_what_was_said(
 
 async def test_input_keeps_its_roles_and_parts_and_an_unanswered_call_is_answered(api, scripted, thread):
     scripted.add(Script().user("go on from here").reply("Going on."))
-    parts = [{"type": "text", "text": "go on from here"}, {"type": "image_url", "image_url": {"url": "data:,"}}]
+    parts = [
+        {"type": "text", "text": "go on from here"},
+        {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}},
+    ]
     history = [
         {"role": "system", "content": "Be brief."},
         {"role": "assistant", "content": "", "tool_calls": [{"id": "c", "name": "listDir", "args": {}}]},

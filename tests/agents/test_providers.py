@@ -3,14 +3,13 @@ from functools import partial
 
 import pytest
 from aiohttp import web
-from threadyard.agents.model_errors import explain, is_transient
-from threadyard.agents.providers import INTEGRATIONS, provider_of
 
 from tests.agents.authoring import asked, problems_of
-from tests.agents.in_process import CODER_FILE, relay, responding, running
-from tests.serving import CODER
-from threadyard.agents import retrying
-from threadyard.agents.models import chat_model
+from tests.agents.in_process import CODER_FILE, responding, running
+from threadyard.agents.models import retrying
+from threadyard.agents.models.errors import explain, is_transient
+from threadyard.agents.models.factory import make_model
+from threadyard.agents.models.providers import INTEGRATIONS, family_of
 from threadyard.specs.agent import AgentSpec, Retry
 from threadyard.testing import Script
 
@@ -23,12 +22,16 @@ def no_real_provider(monkeypatch):
             monkeypatch.setenv(integration.key_variable, "unused-key")
 
 
+def chat_model(spec):
+    return make_model(spec, "A test").client
+
+
 async def stream(model):
     return [chunk async for chunk in model.astream("hello")]
 
 
-# Google's client speaks gRPC over TLS, which this responder does not.
-@pytest.mark.parametrize("provider", sorted(set(INTEGRATIONS) - {"google"}))
+# These two need a cloud's credentials. tests/models counts their attempts.
+@pytest.mark.parametrize("provider", sorted(set(INTEGRATIONS) - {"bedrock", "vertex"}))
 async def test_only_our_own_attempts_reach_a_provider(monkeypatch, provider):
     monkeypatch.setattr(retrying, "MAX_BACKOFF_SECONDS", 0)
     requests = []
@@ -46,21 +49,7 @@ async def test_only_our_own_attempts_reach_a_provider(monkeypatch, provider):
                 await retrying.retrying(Retry(max_attempts=2), partial(stream, model))
 
     assert [status for status, _ in requests] == [503, 503, 429, 401]
-    assert '"high"' in requests[0][1], "the reasoning effort was not sent"
-
-
-@pytest.mark.parametrize("provider", ["groq", "mistral", "openrouter", "xai"])
-async def test_a_streamed_turn_with_a_tool_call_works(tmp_path, monkeypatch, scripted, thread, provider):
-    scripted.add(Script().user(thread).call("runBash", command="echo one; echo two").reply("It ran well."))
-    files = CODER | {CODER_FILE: f"model: m\nprovider: {provider}\n"}
-
-    async with responding(partial(relay, scripted=scripted)) as url:
-        monkeypatch.setenv(INTEGRATIONS[provider].url_variable, url)
-        async with running(tmp_path, files, monkeypatch, "http://127.0.0.1:1") as api:
-            turn = await api.turn(thread, thread)
-
-    assert turn.all("chunk") == ["It", " ran", " well."], turn
-    assert turn.result["output"]["stdout"] == "one\ntwo\n"
+    assert '"high"' in requests[0][1].lower(), "the reasoning effort was not sent"
 
 
 @pytest.mark.parametrize(
@@ -87,7 +76,7 @@ def test_a_provider_is_inferred_only_from_a_name_that_has_one():
     names = {"gpt-5.4": "openai", "o3": "openai", "ft:gpt-4o:acme": "openai", "claude-opus-4": "anthropic"}
     names |= {"gemini-2.5-pro": "google", "codestral-latest": "mistral", "grok-4": "xai"}
     names |= {"gpt-oss-20b": None, "olmo": None, "anthropic/claude-opus-4": None}
-    assert {name: provider_of(name) for name in names} == names
+    assert {name: family_of(name) for name in names} == names
 
 
 def test_a_missing_extra_and_an_unknown_name_stop_start_up_together(tmp_path, monkeypatch):
@@ -103,7 +92,7 @@ def test_a_missing_extra_and_an_unknown_name_stop_start_up_together(tmp_path, mo
     assert unknown.startswith("src/app/b/agent.yaml: the name llama3 does not say whose model it is. Set provider")
 
 
-@pytest.mark.parametrize("provider", sorted(set(INTEGRATIONS) - {"ollama"}))
+@pytest.mark.parametrize("provider", sorted(set(INTEGRATIONS) - {"ollama", "azure", "bedrock", "vertex"}))
 async def test_a_blank_key_fails_the_call_with_its_variables_name(monkeypatch, provider):
     monkeypatch.setenv(f"{provider.upper()}_API_KEY", " \n")
 

@@ -31,9 +31,9 @@ APIS = {
     "bedrock": Api("bedrock", "us.anthropic.claude-sonnet-5-5", "", EFFORT),
     "mistral": Api("mistral", "magistral-medium-latest", "/mistral/v1"),
     "ollama": Api("ollama", "qwen3", ""),
-    "groq": Api("groq", "openai/gpt-oss-120b", "", returns_reasoning=False),
+    "groq": Api("groq", "openai/gpt-oss-120b", "/groq", returns_reasoning=False),
     "xai": Api("xai", "grok-4.7", "/v1"),
-    "openrouter": Api("openrouter", "deepseek/deepseek-r1", "/v1"),
+    "openrouter": Api("openrouter", "deepseek/deepseek-r1", "/openrouter/api/v1"),
 }
 
 TOOLS = {
@@ -65,7 +65,7 @@ def agent(api, origin, more=""):
 
 def app(origin):
     agents = {f"src/app/{name}/agent.yaml": agent(api, origin) for name, api in APIS.items()}
-    rules = 'permissions: {allow: {bash: ["echo", "cat", "python3", "until", "sleep", "test", "seq"]}}\n'
+    rules = 'permissions: {allow: {bash: ["echo", "python3", "sh", "sleep", "seq"]}}\n'
     return CODER | TOOLS | agents | {"threadyard.yaml": rules}
 
 

@@ -44,7 +44,9 @@ def sent(scripted, text):
 def atoms(value):
     """A request's values in order. Where the cache's breakpoint is does not count."""
     if isinstance(value, dict):
-        return [atom for key, each in value.items() if key not in ("cache_control", "cachePoint") for atom in atoms(each)]
+        return [
+            atom for key, each in value.items() if key not in ("cache_control", "cachePoint") for atom in atoms(each)
+        ]
     return [atom for each in value for atom in atoms(each)] if isinstance(value, list) else [value]
 
 
@@ -84,7 +86,7 @@ async def test_a_coding_turn_and_a_second_one(api, scripted, thread, name):
     used = [turn[-1].data["usage"] for turn in (first, second)]
     assert used[0]["input_tokens"] > used[0]["output_tokens"] > 0
     assert (await api.thread(thread))["usage"] == {key: used[0][key] + used[1][key] for key in used[0]}
-    assert used[1]["cached_tokens"] > 0 or name == "ollama"
+    assert used[1]["cached_tokens"] > 0 or name in ("ollama", "mistral"), "only these two clients report none"
 
 
 async def test_a_call_waits_for_approval(api, scripted, thread):
@@ -182,8 +184,10 @@ async def test_the_client_is_told_why_a_reply_stopped(api, scripted, thread, nam
 
     turn = await api.turn(thread, thread)
 
-    # Most APIs have one word for a refusal and a filter.
-    assert turn[-1].data.get("stop_reason") in ({reason} if reason == "length" else {"refusal", "content_filter"})
+    # Most APIs have one word for a refusal and a filter, and some have none.
+    has_no_word = name in ("mistral", "ollama") or (name, reason) == ("groq", "refusal")
+    words = {None} if has_no_word else {"refusal", "content_filter"}
+    assert turn[-1].data.get("stop_reason") in ({reason} if reason == "length" else words)
     assert turn.output["messages"][-1]["content"] == turn.text == "So far"
     assert (await api.turn(thread, f"again {thread}")).text == "Going on."
 
@@ -236,7 +240,8 @@ async def test_a_thread_goes_from_each_provider_to_each_other(server, scripted, 
 
 
 async def test_a_takeover_sends_back_what_the_provider_sent(server, scripted, thread, tmp_path):
-    command = f"echo x >> {tmp_path}/starts; until test -e {tmp_path}/go; do sleep 0.2; done"
+    (tmp_path / "job").write_text(f"echo x >> {tmp_path}/starts; until test -e {tmp_path}/go; do sleep 0.2; done")
+    command = f"sh {tmp_path}/job"
     scripted.add(Script().user(thread).think("Before the crash.").call("runBash", command=command).reply("After it."))
     async with server.client() as api:
         turns = [asyncio.create_task(api.turn(f"{thread}{n}", f"{thread} {n}.", route=f"/{n}#agent")) for n in APIS]

@@ -28,6 +28,9 @@ from pydantic import Field
 from threadyard.agents.models.chat_deltas import CALL_EXTRAS, ECHOED, Reader, Wire
 
 _PATH = "/chat/completions"
+# These refuse a reply with calls that has no reasoning, as one from another model has not. Kimi also refuses "".
+_WANTS_REASONING = re.compile(r"deepseek|kimi", re.IGNORECASE)
+_NO_REASONING = " "
 _WANTS_DEVELOPER = re.compile(r"o\d")
 
 
@@ -100,7 +103,10 @@ class ChatCompletions(BaseChatModel):
     def _body(self, messages: Sequence[BaseMessage], **options: object) -> Wire:
         system = "developer" if _WANTS_DEVELOPER.match(self.model) else "system"
         body = {"model": self.model, "temperature": self.temperature, **self.body, **options, **self.extra_body}
-        body["messages"] = [_wire(message, system) for message in messages]
+        body["messages"] = sent = [_wire(message, system) for message in messages]
+        for reply in sent if _WANTS_REASONING.search(self.model) else ():
+            if "tool_calls" in reply and "reasoning" not in reply:
+                reply.setdefault("reasoning_content", _NO_REASONING)
         return {name: value for name, value in body.items() if value is not None}
 
 

@@ -8,7 +8,8 @@ from langchain_core.messages.tool import tool_call_chunk
 
 Wire = dict[str, Any]
 
-ECHOED = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
+_DETAILS = "reasoning_details"
+ECHOED = ("reasoning_content", "reasoning", _DETAILS, "extra_content")
 """The fields of a reply that go back to the server as they came."""
 CALL_EXTRAS = "call_extras"
 """The same for each call, by its position. Gemini's signatures are there."""
@@ -23,6 +24,7 @@ class Reader:
         self._usage: Wire | None = None
         self._metadata: Wire = {}
         self._refused = False
+        self._details: list[Wire] = []
 
     def read(self, event: Wire, field: str) -> AIMessageChunk | None:
         """`field` is `delta` in a stream, and `message` in a whole reply."""
@@ -37,7 +39,9 @@ class Reader:
             self._add(call, is_whole=field == "message")
         self._refused |= bool(delta.get("refusal"))
         text = _text(delta.get("content")) or delta.get("refusal") or ""
-        echoed = {name: delta[name] for name in ECHOED if delta.get(name) is not None}
+        for detail in delta.get(_DETAILS) or ():
+            self._add_detail(detail)
+        echoed = {name: delta[name] for name in ECHOED if name != _DETAILS and delta.get(name) is not None}
         return (
             AIMessageChunk(content=text, additional_kwargs=echoed)
             if text or echoed or delta.get("tool_calls")
@@ -51,11 +55,23 @@ class Reader:
         return AIMessageChunk(
             content="",
             tool_call_chunks=[_chunk(position, call) for position, call in enumerate(self._calls)],
-            additional_kwargs={CALL_EXTRAS: extras} if extras else {},
+            additional_kwargs={
+                name: value for name, value in ((CALL_EXTRAS, extras), (_DETAILS, self._details)) if value
+            },
             response_metadata={**metadata, "finish_reason": "refusal"} if self._refused and metadata else metadata,
             usage_metadata=_usage(self._usage) if self._usage else None,
             chunk_position="last",
         )
+
+    def _add_detail(self, piece: Wire) -> None:
+        """Join the pieces of a block of reasoning. Each repeats the block's other fields, and the last is signed."""
+        last = self._details[-1] if self._details else {}
+        field = next((name for name in ("text", "summary") if isinstance(last.get(name), str)), None)
+        if field is None or last.get("signature") or any(last.get(key) != piece.get(key) for key in ("type", "index")):
+            self._details.append({**piece})
+            return
+        text = last[field] + (piece.get(field) or "")
+        last |= {name: value for name, value in piece.items() if value is not None} | {field: text}
 
     def _add(self, piece: Wire, *, is_whole: bool) -> None:
         function, index = piece.get("function") or {}, piece.get("index")

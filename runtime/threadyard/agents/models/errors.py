@@ -108,7 +108,8 @@ def is_bad_request(error: BaseException) -> bool:
 
 def status_of(error: BaseException) -> int | None:
     """The HTTP error status behind an error."""
-    for link in _chain(error):
+    # aiohttp gives the code 400 to a response that broke off.
+    for link in (each for each in _chain(error) if not type(each).__module__.startswith("aiohttp.http_exceptions")):
         for status in (
             getattr(link, "status_code", None),
             getattr(getattr(link, "response", None), "status_code", None),

@@ -44,6 +44,7 @@ FINISHES: dict[Finish, str] = {
 
 
 class ChatCompletions(OpenAiApi):
+    reasoning_field = "reasoning_content"
     _include_usage = False
 
     def read(self, body: Wire) -> Conversation:
@@ -84,7 +85,7 @@ class ChatCompletions(OpenAiApi):
         if answer.finish == "refusal":
             message |= {"content": None, "refusal": refusal_text(answer)}
         if answer.reasoning:
-            message["reasoning_content"] = answer.reasoning
+            message[self.reasoning_field] = answer.reasoning
         if answer.calls:
             message["tool_calls"] = [tool_call(call, call.arguments) for call in answer.calls]
         choice = {"index": 0, "message": message, "finish_reason": FINISHES[answer.finish], "logprobs": None}
@@ -92,7 +93,7 @@ class ChatCompletions(OpenAiApi):
 
     def stream(self, answer: Answer) -> Stream:
         stream, start = Stream(), head(answer, "chat.completion.chunk")
-        first, *rest = list(_deltas(answer)) or [{"content": ""}]
+        first, *rest = list(_deltas(answer, self.reasoning_field)) or [{"content": ""}]
         for delta in ({"role": "assistant", **first}, *rest):
             stream.content(delta_event(start, delta))
         stream.frame(delta_event(start, {}, FINISHES[answer.finish]))
@@ -148,8 +149,8 @@ def _check_options(body: Wire) -> None:
         )
 
 
-def _deltas(answer: Answer) -> Iterator[Wire]:
-    yield from ({"reasoning_content": word} for word in words(answer.reasoning))
+def _deltas(answer: Answer, reasoning_field: str) -> Iterator[Wire]:
+    yield from ({reasoning_field: word} for word in words(answer.reasoning))
     key, text = ("refusal", refusal_text(answer)) if answer.finish == "refusal" else ("content", answer.text)
     yield from ({key: word} for word in words(text))
     for index, call in enumerate(answer.calls):

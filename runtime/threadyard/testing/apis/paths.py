@@ -6,6 +6,7 @@ from threadyard.testing.apis.anthropic_messages import AnthropicMessages, Claude
 from threadyard.testing.apis.base import Api
 from threadyard.testing.apis.bedrock import BedrockConverse
 from threadyard.testing.apis.chat_completions import ChatCompletions
+from threadyard.testing.apis.gateways import GroqChat, OpenRouterChat
 from threadyard.testing.apis.gemini import Gemini
 from threadyard.testing.apis.mistral import Mistral
 from threadyard.testing.apis.ollama_chat import OllamaChat
@@ -15,6 +16,8 @@ _VERTEX = "/{version:v1|v1beta1}/projects/{project}/locations/{location}/publish
 _GENERATE = "models/{model}:{method:generateContent|streamGenerateContent}"
 
 PATHS: Mapping[str, type[Api]] = {
+    "/groq/openai/v1/chat/completions": GroqChat,
+    "/openrouter/api/v1/chat/completions": OpenRouterChat,
     "/v1/chat/completions": ChatCompletions,
     "/openai/v1/chat/completions": ChatCompletions,
     "/v1/responses": Responses,
