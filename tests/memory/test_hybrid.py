@@ -1,7 +1,8 @@
+from importlib import import_module
+
 import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding
 
-from benchmarks.memory.quality import MiniLM, recall_at_8
 from tests.memory.making import recall, record
 from threadyard.memory import MemoryStore
 from threadyard.memory.embedder import Embedder
@@ -9,8 +10,9 @@ from threadyard.memory.vectors import require_pgvector
 
 
 @pytest.fixture(scope="module")
-def model():
-    return MiniLM()
+def quality():
+    pytest.importorskip("onnxruntime", reason="onnxruntime is missing. Where it has a build, run `make venv-bench`.")
+    return import_module("benchmarks.memory.quality")
 
 
 class Broken(DeterministicFakeEmbedding):
@@ -21,8 +23,8 @@ class Broken(DeterministicFakeEmbedding):
         raise ConnectionError("sk-secret")
 
 
-async def test_a_real_model_finds_the_paraphrases_that_keywords_miss_and_codes_still_match(database, model):
-    found = await recall_at_8(database, model)
+async def test_a_real_model_finds_the_paraphrases_that_keywords_miss_and_codes_still_match(database, quality):
+    found = await quality.recall_at_8(database, quality.MiniLM())
 
     assert found["keyword", "paraphrases"] < 0.4 < 0.7 < found["hybrid", "paraphrases"], found
     assert found["keyword", "codes"] == found["hybrid", "codes"] == 1
