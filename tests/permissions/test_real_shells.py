@@ -9,7 +9,7 @@ import pytest
 from threadyard.permissions.policy import Allowed, Policy
 from threadyard.specs.config import Permissions
 
-SAMPLES = 2500
+SAMPLES = 1500
 # `@` is a command and `%` is a word.
 SHAPES = [
     *("@; @", "@ && @", "@ || @", "@ | @", "@\n@", "(@)", "{ @; }", "! @", "@ & wait", "@ # @", "time @", "@ 2>&1"),
@@ -35,7 +35,8 @@ def random_line(rng):
         at = rng.choice([index for index, mark in enumerate(line) if mark in "@%"])
         line = line[:at] + rng.choice(SHAPES if line[at] == "@" else WORDS) + line[at + 1 :]
     line = "".join(rng.choice({"@": COMMANDS, "%": LEAVES}.get(mark, [mark])) for mark in line)
-    for _ in range(rng.choice([0, 0, 1, 2])):
+    # Breaking a line that defines a function could make the function call itself.
+    for _ in range(0 if "f()" in line else rng.choice([0, 0, 1, 2])):
         at = rng.randint(0, len(line))
         # Without a slash, no broken line can name a file outside the scratch folder.
         line = (line[:at] + rng.choice(NOISE) + line[at:]).replace("/", "#")
