@@ -10,6 +10,7 @@ SAVED = (
 ).replace("\n", "\r\n")
 APP = app_of("skills.md") | {
     "src/app/support/skills/accents/SKILL.md": SAVED,
+    "src/app/support/skills/billing/invoices/SKILL.md": SKILL.replace("Fine.", "[Beta] Use when: asked for a bill"),
     "src/app/support/skills/.draft/SKILL.md": "ignored",
     "src/app/support/skills/a copy/SKILL.md": "ignored",
     "src/app/denied/agent.yaml": AGENT + "tools: {deny: [readSkill]}\n",
@@ -40,12 +41,13 @@ async def test_skills_are_listed_by_name_and_loaded_on_request(api, scripted, th
         "1. Check the order's date.\n2. Offer an exchange first.",
         "Un\n---\nDeux",
         "Apologise once, and pass the ticket to the duty lead.",
-        "Unknown skill: refund-policy. The skills are: accents, escalation, refunds.",
+        "Unknown skill: refund-policy. The skills are: accents, escalation, invoices, refunds.",
     ]
     assert prompt(asked(scripted, "skills: read")[0]).partition("# Skills\n")[2].splitlines()[2:] == [
         "",
         "- **accents** - Café: crème",
         "- **escalation** - Use when the customer asks for a manager.",
+        "- **invoices** - [Beta] Use when: asked for a bill",
         "- **refunds** - Use for refunds, exchanges and credits.",
     ]
 
@@ -97,7 +99,7 @@ def test_every_broken_skill_and_note_is_listed_with_its_cause(tmp_path):
         "skills/nameless/SKILL.md": ("---\nname: x\n---\n", "has no description"),
         "skills/twin/SKILL.md": ("---\nname: good\ndescription: d\n---", "in src/app/a/skills/good/SKILL.md"),
         "skills/wide/SKILL.md": (SKILL.encode("utf-16"), "is not UTF-8"),
-        "skills/yaml/SKILL.md": ("---\nname: y\ndescription: a: b\n---\n", "not valid YAML: line 3"),
+        "skills/yaml/SKILL.md": ("---\ndescription: a\ndescription: b\n---\n", "line 3: the key description"),
     }
     files = {f"src/app/a/{name}": content for name, (content, _) in broken.items()} | {
         "src/app/a/agent.yaml": AGENT + "skills: {inline: {description: d, instructions: i}}\n",
