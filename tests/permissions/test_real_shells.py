@@ -58,6 +58,9 @@ class Shells:
 
     def run(self, shell, line):
         self._record.write_text("")
+        # What an earlier line wrote would otherwise be a script for this one.
+        for file in self._work.iterdir():
+            file.unlink()
         for name in ("no", "b"):
             (self._work / name).touch()
         # The pipes stay open, and so the call waits, until every process that the line started has ended.

@@ -63,7 +63,7 @@ def _read(file: Path) -> tuple[str, Skill]:
 
 def _files(top: Path) -> Iterator[tuple[Path, Path | None]]:
     """Whatever was meant as a skill, with the folder of any skill that it is inside. The first keeps a shared name."""
-    children = _listing(top) if os.path.isdir(top) else []
+    children = _listing(top) if top.is_dir() else []
     waiting = deque[tuple[Path, Path | None]]((child, None) for child in children if _is_searched(child))
     seen = {top.resolve(), *(folder.resolve() for folder, _ in waiting)}
     room = MAX_FOLDERS
@@ -92,7 +92,8 @@ def _skill_files(listing: list[Path]) -> list[Path]:
 
 
 def _is_searched(path: Path) -> bool:
-    return not path.name.startswith((".", "_")) and path.name != "node_modules" and os.path.isdir(path)
+    is_folder = os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises where permission is lacking.
+    return is_folder and not path.name.startswith((".", "_")) and path.name != "node_modules"
 
 
 def _listing(folder: Path) -> list[Path]:
