@@ -24,14 +24,20 @@ def show(event: str, text: str) -> None:
     data = json.loads(text)
     if event == "chunk":
         print(data, end="", flush=True)
+    elif event == "reasoning":
+        print(f"\033[2m{data}\033[0m" if sys.stdout.isatty() else data, end="", flush=True)
     elif event == "tool_call":
-        print(f"  -> {data['name']} {json.dumps(data['input'])}", flush=True)
+        print(f"\n  -> {data['name']} {json.dumps(data['input'])}", flush=True)
     elif event == "tool_result":
         print(f"  <- {json.dumps(data['output'])}", flush=True)
     elif event == "interrupt":
         print(f"  The turn waits for approval of {json.dumps(data['detail'])}", flush=True)
     elif event == "done":
-        print()
+        print(
+            "\n  ({input_tokens} tokens in, {cached_tokens} of them cached; {output_tokens} out)".format(
+                **data["usage"]
+            )
+        )
         if error := data["output"].get("error"):
             sys.exit(f"The turn failed: {error}")
 

@@ -24,7 +24,7 @@ serve() {
 
 choose_model() {
   if [[ -z ${OPENAI_API_KEY:-} ]]; then
-    say "Model: scripted, since OPENAI_API_KEY is not set"
+    say "Model: scripted, through the Responses API, since OPENAI_API_KEY is not set"
   elif [[ $1 == native ]]; then
     say "Model: scripted. OPENAI_API_KEY is set, but the native node has no route out; with Docker it is used"
     unset OPENAI_API_KEY

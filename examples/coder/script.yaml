@@ -2,7 +2,8 @@
 turns:
   - user: primes.py
     steps:
-      - calls:
+      - reasoning: I will write the file first, and then run it.
+        calls:
           - name: writeFile
             arguments:
               path: primes.py

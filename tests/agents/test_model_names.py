@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents import sdk_models
-from threadyard.agents.model_names import warning_for
+from threadyard.agents.models.names import warning_for
 
 ROOT = Path(__file__).parents[2]
 KNOWN = "runtime/threadyard/specs/known_models.json"
@@ -98,7 +98,7 @@ def test_the_warnings_need_no_providers_package():
     code = """
 import sys
 sys.modules.update(dict.fromkeys(["anthropic", "langchain_anthropic"]))
-from threadyard.agents.model_names import warning_for
+from threadyard.agents.models.names import warning_for
 print(warning_for("claude-opus-4-5", "anthropic"))
 """
     assert "2027-01-22" in subprocess.check_output([sys.executable, "-c", code], text=True)

@@ -56,7 +56,7 @@ def _examine_app(settings: Settings) -> Iterator[Finding]:
     if not problems:
         yield Finding("app", "passed", f"its routes build: {', '.join(app.routes)}")
         yield from _types(app)
-        yield from _keys(app)
+        yield from _models(app)
         yield from asyncio.run(_services(app, settings))
 
 
@@ -72,10 +72,11 @@ def _types(app: "App") -> Iterator[Finding]:
         )
 
 
-def _keys(app: "App") -> Iterator[Finding]:
+def _models(app: "App") -> Iterator[Finding]:
     from threadyard.agents.models.factory import missing_setting
-    from threadyard.agents.models.providers import models_of, required_key
+    from threadyard.agents.models.providers import models_of, name_warnings, required_key
 
+    yield from (Finding("models", "warning", warning) for warning in name_warnings(app))
     wanted = {missing_setting(spec, source) or required_key(spec) for source, spec in models_of(app)}
     for name in sorted(filter(None, wanted)):
         is_set = os.environ.get(name, "").strip()

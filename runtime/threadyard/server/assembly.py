@@ -7,6 +7,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 
 from threadyard.agents.memory_models import embedder_of
+from threadyard.agents.models.providers import name_warnings
 from threadyard.agents.programs import Program, build_programs
 from threadyard.agents.redaction import Redactor
 from threadyard.errors import StartupError, noting
@@ -51,6 +52,8 @@ async def open_replica(
 ) -> AsyncIterator[Replica]:
     """A running replica, which has taken up whatever was in flight."""
     programs, policy = checked(app, settings)
+    for warning in name_warnings(app):
+        log.warning("%s", warning)
     schema = settings.schema_for(app.config)
     async with open_database(settings.state_dir, settings.database_url, schema) as database:
         if names_postgres(settings.database_url):

@@ -3,7 +3,7 @@
 from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AnyMessage, SystemMessage
 
-from threadyard.agents.models.model import TIMEOUT_SECONDS, Dialect, Model, Settings
+from threadyard.agents.models.model import TIMEOUT_SECONDS, Dialect, Model, Settings, signs_prefix
 
 _EFFORTS = ("low", "medium", "high", "xhigh")
 _BREAKPOINT = {"type": "ephemeral"}
@@ -24,7 +24,9 @@ def claude(settings: Settings, provider: str, **connection: object) -> Model:
         max_retries=0,
         **connection,
     )
-    dialect = Dialect(one_system_message=True, signs_prefix=True, finish=_cache_system_prompt)
+    dialect = Dialect(
+        one_system_message=True, signs_prefix=signs_prefix(settings.spec.model), finish=_cache_system_prompt
+    )
     # This breakpoint is at the end of each request, where the next one will find it.
     return Model(client, f"{provider}/messages/{settings.spec.model}", dialect, {"cache_control": _BREAKPOINT})
 

@@ -11,7 +11,7 @@ from langchain_aws import ChatBedrockConverse
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGenerationChunk
 
-from threadyard.agents.models.model import TIMEOUT_SECONDS, Dialect, Model, ModelUnavailable, Settings
+from threadyard.agents.models.model import TIMEOUT_SECONDS, Dialect, Model, ModelUnavailable, Settings, signs_prefix
 
 
 class _Bedrock(ChatBedrockConverse):
@@ -46,6 +46,10 @@ def make(settings: Settings) -> Model:
     if effort := settings.effort(profile.get("reasoning_effort_levels", ())):
         client = client.model_copy(update={"reasoning_effort": effort})
     is_claude = client.provider == "anthropic"
-    dialect = Dialect(one_system_message=True, user_after_result=is_claude, signs_prefix=is_claude)
+    dialect = Dialect(
+        one_system_message=True,
+        user_after_result=is_claude,
+        signs_prefix=is_claude and signs_prefix(settings.spec.model),
+    )
     model = Model(client, f"bedrock/converse/{settings.spec.model}", dialect)
     return replace(model, call_options={"cache_control": {"type": "ephemeral"}}) if is_claude else model

@@ -1,6 +1,7 @@
 """A model as an agent uses it: a client, and what its API asks of a conversation."""
 
 import logging
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -32,6 +33,12 @@ class Dialect:
     """Its reasoning is valid only after the very prompt that it followed."""
     finish: Callable[[list[AnyMessage]], list[AnyMessage]] = list
     """The provider's own last changes."""
+
+
+def signs_prefix(claude: str) -> bool:
+    """Whether a Claude model of this name binds its thinking to the prompt. All do from version 5.1 on."""
+    version = re.search(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d)(?!\d))?", claude)
+    return version is None or (int(version[1]), int(version[2] or 0)) >= (5, 1)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_openrouter import ChatOpenRouter
 
-from threadyard.agents.models.model import TIMEOUT_SECONDS, Dialect, Model, Settings
+from threadyard.agents.models.model import TIMEOUT_SECONDS, Dialect, Model, Settings, signs_prefix
 
 
 class StreamError(Exception):
@@ -34,7 +34,7 @@ def make(settings: Settings) -> Model:
     client.client.chat.send_async = partial(_send, client.client.chat.send_async)
     # Claude's rules hold when it is reached through here.
     is_claude = settings.spec.model.startswith("anthropic/")
-    dialect = Dialect(attachments_in_results=False, signs_prefix=is_claude)
+    dialect = Dialect(attachments_in_results=False, signs_prefix=is_claude and signs_prefix(settings.spec.model))
     cached = {"cache_control": {"type": "ephemeral"}} if is_claude else {}
     return Model(client, f"openrouter/chat/{settings.spec.model}", dialect, cached)
 

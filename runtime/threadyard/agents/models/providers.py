@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from threadyard.agents.models.names import warning_for
 from threadyard.errors import StartupError
 from threadyard.routes.route import App
 from threadyard.specs.agent import AgentSpec
@@ -78,6 +79,19 @@ def models_of(app: App) -> Iterator[tuple[str, ModelSpec]]:
     for route in app.routes.values():
         if isinstance(route.entry, AgentSpec):
             yield from ((route.source, spec) for spec in specs_of(route.entry))
+
+
+def name_warnings(app: App) -> list[str]:
+    """A warning for each model that the app names which is deprecated, or looks misspelt."""
+    named = [(source, spec.model, provider_of(spec)) for source, spec in models_of(app)]
+    others = {"summarization.model": app.config.summarization, "memory.distill.model": app.config.memory.distill}
+    named += [
+        (source, each.model, each.provider or family_of(each.model) or "openai")
+        for source, each in others.items()
+        if each.model
+    ]
+    found = ((source, warning_for(model, provider)) for source, model, provider in named)
+    return [*dict.fromkeys(f"{source}: {warning}" for source, warning in found if warning)]
 
 
 def reached_like(agent: AgentSpec, name: str) -> ModelSpec:

@@ -96,11 +96,15 @@ class ChatCompletions(OpenAiApi):
         first, *rest = list(_deltas(answer, self.reasoning_field)) or [{"content": ""}]
         for delta in ({"role": "assistant", **first}, *rest):
             stream.content(delta_event(start, delta))
-        stream.frame(delta_event(start, {}, FINISHES[answer.finish]))
+        stream.frame(delta_event(start | self.last_fields(answer), {}, FINISHES[answer.finish]))
         if self._include_usage:
             stream.frame(data_event({**start, "choices": [], "usage": usage(answer.usage)}))
         stream.frame(DONE)
         return stream
+
+    def last_fields(self, answer: Answer) -> Wire:
+        """What a provider adds to the event that has the finish reason."""
+        return {}
 
 
 @cache

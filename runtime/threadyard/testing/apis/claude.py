@@ -15,6 +15,7 @@ VERSION = re.compile(r"claude-[a-z]+-(\d+)(?:-(\d)(?!\d))?")
 CALL_ID = re.compile(r"[a-zA-Z0-9_-]+")
 MAX_BREAKPOINTS = 4
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
+FIRST_THAT_BINDS = (5, 1)
 FIRST_WITH_SYSTEM_MESSAGES = (4, 8)
 FIRST_WITHOUT_TEMPERATURE = (4, 7)
 FIRST_WITHOUT_PREFILL = (4, 6)
@@ -55,7 +56,7 @@ class Thinking:
         if not same_model:
             self._drop(place, "model_binding_mismatch")
         # The oldest blocks may be left out, but none between two others.
-        elif same_prompt and (same_previous or not self._previous):
+        elif _version(self._model) < FIRST_THAT_BINDS or (same_prompt and (same_previous or not self._previous)):
             self._previous = signature
         elif self._drops:
             self._drop(place, "prefix_binding_mismatch")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from threadyard.testing.answer import Answer
 from threadyard.testing.apis.base import Stream, Wire
-from threadyard.testing.apis.chat_completions import ChatCompletions
+from threadyard.testing.apis.chat_completions import ChatCompletions, usage
 from threadyard.testing.apis.openai_service import refusal_text
 from threadyard.testing.conversation import Conversation
 from threadyard.testing.refusal import Refusal
@@ -25,6 +25,9 @@ class GroqChat(ChatCompletions):
 
     def stream(self, answer: Answer) -> Stream:
         return super().stream(_as_text(answer))
+
+    def last_fields(self, answer: Answer) -> Wire:
+        return {"x_groq": {"usage": usage(answer.usage)}}
 
 
 def _as_text(answer: Answer) -> Answer:

@@ -1,0 +1,163 @@
+"""Odd replies and refused histories, and what the client learns of a turn's cost."""
+
+import json
+
+import pytest
+from aiohttp import web
+
+from tests.agents.in_process import CODER_FILE, relay, responding, running
+from tests.client import Turn, read_events, thread_path
+from tests.models.providers import PIXEL, TOOLS
+from tests.serving import CODER
+from threadyard.testing import Script
+
+FILES = CODER | TOOLS | {CODER_FILE: "model: m\nretry: {baseDelay: 0s}\n"}
+
+
+def events(*deltas, finish="stop", done=True):
+    choices = [*({"delta": delta} for delta in deltas), *([{"delta": {}, "finish_reason": finish}] if finish else [])]
+    body = "".join(f"data: {json.dumps({'id': 'same', 'choices': [choice]})}\n\n" for choice in choices)
+    return web.Response(text=body + "data: [DONE]\n\n" * done, content_type="text/event-stream")
+
+
+@pytest.fixture
+def answered_with(tmp_path, monkeypatch, thread):
+    async def answered_with(*answers):
+        """A turn in which a server gives these answers, and the requests that it got."""
+        remaining, requests = iter(answers), []
+
+        async def answer(request):
+            requests.append(await request.json())
+            return next(remaining)
+
+        async with responding(answer) as url, running(tmp_path, FILES, monkeypatch, url) as api:
+            return await api.turn(thread, "go"), requests
+
+    return answered_with
+
+
+def call(arguments, name="echo", **fields):
+    return {"tool_calls": [{"function": {"name": name, "arguments": arguments}, **fields}]}
+
+
+@pytest.mark.parametrize(("finish", "done"), [("stop", False), (None, True)])
+async def test_either_sign_of_an_end_is_enough(answered_with, finish, done):
+    turn, _ = await answered_with(events({"content": "Whole."}, finish=finish, done=done))
+
+    assert turn.output["messages"][-1]["content"] == "Whole."
+
+
+async def test_a_stream_with_nothing_in_it_is_tried_again(answered_with):
+    turn, _ = await answered_with(
+        events(finish=None, done=False), events({"content": " \n"}), events({"content": "Ok"})
+    )
+
+    assert [message["content"] for message in turn.output["messages"]] == ["go", "Ok"]
+
+
+@pytest.mark.parametrize("fields", [{}, {"index": 0}, {"index": 0, "id": "same"}])
+async def test_calls_that_a_server_does_not_tell_apart_stay_apart(answered_with, fields):
+    first = events(call('{"text": "a"}', **fields), call('{"text": "b"}', **fields))
+
+    turn, _ = await answered_with(first, events({"content": "Ok"}))
+
+    assert sorted(result["output"][0] for result in turn.results) == ["a", "b"]
+
+
+@pytest.mark.parametrize(("finish", "arguments"), [("length", ""), ("length", '{"text": "a'), ("content_filter", "{}")])
+async def test_a_call_that_was_stopped_is_not_run(answered_with, finish, arguments):
+    turn, _ = await answered_with(events(call(arguments, id="c"), finish=finish), events({"content": "Ok"}))
+
+    assert [result["status"] for result in turn.results] == (["error"] if finish == "length" else [])
+
+
+@pytest.mark.parametrize("reason", ["length", "content_filter"])
+async def test_a_reply_that_was_stopped_before_any_text_is_an_error_with_its_reason(answered_with, reason):
+    turn, requests = await answered_with(events({"reasoning_content": "Hm"}, finish=reason))
+
+    assert (turn[-1].data["stop_reason"], list(turn.output), len(requests)) == (reason, ["error"], 1)
+
+
+async def test_a_servers_own_fields_go_back_to_it(answered_with):
+    piece = {"type": "reasoning.text", "index": 0, "format": "claude-v1"}
+    signature = {"google": {"thought_signature": "abc"}}
+    first = events(
+        {"reasoning": "One ", "reasoning_details": [{**piece, "text": "One "}]},
+        {"reasoning": "two", "reasoning_details": [{**piece, "text": "two", "signature": "signed"}]},
+        call("{}", name="made up.name", id="functions.echo:0", extra_content=signature),
+    )
+
+    turn, [_, request] = await answered_with(first, events({"content": "Ok"}))
+
+    reply = request["messages"][1]
+    assert (turn.all("reasoning"), reply["reasoning"]) == (["One ", "two"], "One two")
+    assert reply["reasoning_details"] == [{**piece, "text": "One two", "signature": "signed"}]
+    [sent] = reply["tool_calls"]
+    assert (sent["id"], sent["function"]["name"], sent["extra_content"]) == (
+        "functions.echo:0",
+        "made_up_name",
+        signature,
+    )
+
+
+@pytest.mark.parametrize(
+    ("poison", "first", "text"),
+    [
+        ("Secret thought", Script().user("{}").think("Secret thought").call("echo").reply("Done."), "Done."),
+        (PIXEL, Script().user("{}").call("screenshot").reply("Done."), "Done."),
+        ("1234", Script().user("{}").call("runBash", command="echo $((1233 + 1))").reply("Done."), ""),
+    ],
+    ids=["reasoning", "image", "result"],
+)
+async def test_what_a_model_refuses_in_the_history_is_left_out(tmp_path, monkeypatch, scripted, poison, first, text):
+    scripted.add(Script(turns=(first.turns[0].model_copy(update={"user": "poisoned"}),)).user("go on").reply("Ok."))
+    refused = []
+
+    async def strict(request):
+        if poison not in await request.text():
+            return await relay(request, scripted)
+        refused.append(request)
+        return web.json_response({"error": {"message": "no"}}, status=400)
+
+    async with responding(strict) as url, running(tmp_path, FILES, monkeypatch, url) as api:
+        turns = [await api.turn("thread", each) for each in ("poisoned", "go on")]
+        so_far = len(refused)
+        turns.append(await api.turn("thread", "go on"))
+
+    assert [turn.text for turn in turns] == [text, "Ok.", "Ok."]
+    assert len(refused) == so_far, "what was left out once stays out"
+
+
+async def test_usage_includes_subagents_and_a_repeated_request_reports_it_again(
+    tmp_path, monkeypatch, scripted, thread
+):
+    script = Script().user(thread).call("task", subagent="helper", input="child work").reply("Done.")
+    scripted.add(script.user("child work").think("Let me think.").stop("length").reply("Part of"))
+    counted = []
+
+    async def counting(request):
+        answer = await relay(request, scripted)
+        counted.append(json.loads(answer.text.split("data: ")[-2])["usage"])
+        return answer
+
+    files = FILES | {"src/app/coder/subagents/helper/agent.yaml": "model: m"}
+    async with responding(counting) as url, running(tmp_path, files, monkeypatch, url) as api:
+        request = {"json": api.body(thread), "headers": {"idempotency-key": "k"}}
+        turn, repeat = [
+            Turn(
+                [event async for event in read_events(await api.post(f"{thread_path(thread)}/runs/stream", **request))]
+            )
+            for _ in range(2)
+        ]
+        total = (await api.thread(thread))["usage"]
+
+    assert len(counted) == 3
+    assert total == turn[-1].data["usage"] == repeat[-1].data["usage"]
+    assert total == {
+        "input_tokens": sum(each["prompt_tokens"] for each in counted),
+        "cached_tokens": sum(each["prompt_tokens_details"]["cached_tokens"] for each in counted),
+        "output_tokens": sum(each["completion_tokens"] for each in counted),
+        "reasoning_tokens": sum(each["completion_tokens_details"]["reasoning_tokens"] for each in counted),
+    }
+    assert all(total.values())
+    assert (turn.result["output"], turn.all("reasoning")) == ("Part of\n\n[This answer was cut short: length.]", [])

@@ -1,0 +1,80 @@
+"""Properties of what is sent, for any stored history."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+
+from threadyard.agents.models.history import Prompt, paired, sendable
+from threadyard.agents.models.model import Dialect, Model
+from threadyard.agents.models.record import KEY
+from threadyard.agents.notice_format import format_notices, split_notices
+
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
+TEXT = st.sampled_from(["", " ", "text"])
+CONTENT = TEXT | st.just([{"type": "text", "text": "see"}, {"type": "image", "base64": "", "mime_type": "image/png"}])
+IDS = st.sampled_from(["a", "b", "", "functions.x:0", "x" * 70])
+CALLS = st.lists(
+    st.fixed_dictionaries({"id": IDS, "name": st.sampled_from(["ok", "a b"]), "args": st.just({})}), max_size=3
+)
+HISTORIES = st.lists(
+    st.one_of(
+        st.builds(HumanMessage, CONTENT),
+        st.builds(SystemMessage, TEXT),
+        st.builds(ToolMessage, CONTENT, tool_call_id=IDS),
+        st.builds(AIMessage, TEXT, tool_calls=CALLS),
+    ),
+    max_size=10,
+)
+FLAGS = ("one_system_message", "unique_call_ids", "attachments_in_results", "user_after_result", "signs_prefix")
+MODELS = st.builds(Model, st.none(), st.just("origin"), st.builds(Dialect, **dict.fromkeys(FLAGS, st.booleans())))
+
+
+@seeded
+@given(HISTORIES, MODELS)
+def test_any_history_meets_any_dialect(stored, model):
+    before = [message.model_copy(deep=True) for message in stored]
+
+    sent, _ = sendable(Prompt("system", "", paired(stored), {"plan": "now"}), model)
+
+    assert stored == before
+    assert paired(sent) == sent
+    ids = [call["id"] for message in sent if message.type == "ai" for call in message.tool_calls]
+    assert len(set(ids)) == len(ids)
+    assert all(each.isalnum() and len(each) <= 40 for each in ids)
+    assert all(message.text.strip() or message.tool_calls for message in sent if message.type == "ai")
+    assert sum(message.text.count('name="plan"') for message in sent) == 1
+    roles = [message.type for message in sent]
+    if model.dialect.one_system_message:
+        assert (roles[:2], roles.count("system"), roles[-1] != "ai") == (["system", "human"], 1, True)
+    assert model.dialect.user_after_result or ("tool", "human") not in pairwise(roles)
+    assert model.dialect.attachments_in_results or all(isinstance(m.content, str) for m in sent if m.type == "tool")
+
+
+@seeded
+@given(HISTORIES, MODELS, st.lists(st.tuples(st.sampled_from(["", "one", "two"]), st.booleans()), max_size=6))
+def test_each_request_extends_the_last_and_has_the_current_plan(stored, model, steps):
+    prompt, last = Prompt("system", "", paired([*stored, HumanMessage("go")]), {}), []
+    for plan, calls in steps:
+        sent, record = sendable(replace(prompt, notices={"plan": plan}), model)
+
+        assert sent[: len(last)] == last
+        plans = [notices["plan"] for message in sent if "plan" in (notices := split_notices(message.text)[1])]
+        assert plans[-1:] == [plan] if plan else plans[-1:] in ([], ["(now empty)"])
+        assert all(one != other for one, other in pairwise(plans))
+
+        record["content"] = [{"type": "thinking", "thinking": "hm"}]
+        tool_calls = [{"id": "a", "name": "ok", "args": {}}] * calls
+        reply = AIMessage("reply", tool_calls=tool_calls, response_metadata={KEY: record})
+        following = ToolMessage("result", tool_call_id="a") if calls else HumanMessage("more")
+        prompt, last = replace(prompt, history=[*prompt.history, reply, following]), sent
+    replies = [message for message in last if message.type == "ai" and isinstance(message.content, list)]
+    assert len(replies) == max(len(steps) - 1, 0), "every reply keeps its thinking"
+
+
+@seeded
+@given(st.text(), st.dictionaries(st.sampled_from(["plan", "memory"]), st.text()))
+def test_notices_are_read_back_as_they_were_written(text, notices):
+    assert split_notices(text + format_notices(notices)) == (text, notices)
