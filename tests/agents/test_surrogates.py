@@ -78,7 +78,9 @@ async def test_a_commands_message_and_state_arrive(call, form, kind):
         CHAINED + "raise ToolException(f'{NAME} is bad')\nnames.handle_tool_error = True",
     ],
 )
-async def test_the_rest_of_an_error_arrives(call, code):
+async def test_the_rest_of_an_error_arrives(call, code, caplog):
+    # pytest-xdist cannot pass on a captured log that has a surrogate.
+    caplog.set_level("CRITICAL", "threadyard")
     result, _ = await call(code)
 
     assert result["status"] == "error"

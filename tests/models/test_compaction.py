@@ -19,7 +19,7 @@ WORDS = "word " * 500
 def scripted():
     """A model of the test's own, since a summary's request is the same for every thread."""
     script = Script().context_window("small", WINDOW).user("turn").reply("ok")
-    with ScriptedModel(script.user(system="Summarize this conversation").reply("GIST"), api_key=MODEL_KEY) as model:
+    with ScriptedModel(script.user(SUMMARY).reply("GIST"), api_key=MODEL_KEY) as model:
         yield model
 
 
@@ -119,11 +119,11 @@ async def test_a_thread_that_outgrew_a_new_model_many_times_over_is_summarized_i
 async def test_a_summary_that_can_never_be_written_is_left_out_and_one_that_may_is_waited_for(
     serving, scripted, thread, status, last
 ):
-    scripted.add(Script().user(system="Summarize this conversation").fail(status).reply("No."))
+    scripted.add(Script().user(SUMMARY).fail(status).reply("No."))
 
     async with serving() as api:
         turns = [await api.turn(thread, f"turn {WORDS}") for _ in range(6)]
-        scripted.add(Script().user(system="Summarize this conversation").reply("GIST"))
+        scripted.add(Script().user(SUMMARY).reply("GIST"))
         after = await api.turn(thread, "turn")
 
     assert (turns[-1].text, after.text) == (last, "ok")

@@ -79,7 +79,8 @@ def values(request):
 @pytest.mark.parametrize("name", [name for name, api in APIS.items() if api.provider not in ("vertex", "bedrock")])
 async def test_sampling_settings_reach_each_provider(turn, scripted, thread, name):
     scripted.add(Script().user(thread).reply("Done."))
-    model = {"anthropic": "claude-haiku-4-5"}.get(name, APIS[name].model)
+    # Their newest models take no sampling settings.
+    model = {"anthropic": "claude-haiku-4-5", "google": "gemini-3.5-flash"}.get(name, APIS[name].model)
     api = APIS[name]._replace(model=model, settings="api: responses\n" * (name == "responses"))
     option = "top_k: 37" if name in ("anthropic", "google", "ollama") else "top_p: 0.37"
 

@@ -4,9 +4,11 @@ LangGraph's `interrupt()` hands out answers by position, so a prompt that a gran
 answer to the next. The gate names each prompt by its content, and looks the answer up by that name.
 """
 
+import asyncio
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from langchain_core.runnables import ensure_config
 from langgraph.errors import GraphInterrupt
@@ -97,7 +99,7 @@ class Gate:
     async def _check(
         self, kind: str, key: Key, subject: str, detail: JsonObject, *, unshown: str = "", call_id: str | None = None
     ) -> None:
-        verdict: Verdict = self._screen(key, subject)
+        verdict: Verdict = await _judging(subject, partial(self._screen, key, subject))
         if isinstance(verdict, Allowed):
             return
         # A refusal covers the operation, and an approval only these very arguments.
@@ -105,7 +107,7 @@ class Gate:
         if f"perm-{digest}" in self._decisions:
             return
         if granted := await self._database.transact(grants.patterns, self._tenant, key):
-            verdict = self._policy.judge(key, subject, granted)
+            verdict = await _judging(subject, partial(self._policy.judge, key, subject, granted))
         if not isinstance(verdict, Unknown):
             return
         if not self._can_ask:
@@ -127,6 +129,11 @@ class Gate:
 
 def _edge(parent_route_id: str, name: str) -> str:
     return json.dumps([parent_route_id, name], ensure_ascii=False, separators=(",", ":"))
+
+
+async def _judging(subject: str, judge: Callable[[], Verdict]) -> Verdict:
+    """A very long command can take seconds to read, for which other threads' turns must not stand still."""
+    return await asyncio.to_thread(judge) if len(subject) > _QUICK_TO_JUDGE else judge()
 
 
 def _operation(key: Key, subject: str) -> str:
