@@ -22,6 +22,7 @@ from threadyard.storage.database import Database
 from threadyard.storage.pauses import Decision, Prompt
 
 _PREVIEW_CHARS = 500
+_QUICK_TO_JUDGE = 1024
 
 
 class Gate:

@@ -4,7 +4,7 @@ import { asText } from "../format.js";
 import { Call } from "./call.js";
 import { callsOf, flat, textOf } from "./messages.js";
 
-const SPEAKERS = { user: "User", assistant: "Agent", system: "System" };
+const SPEAKERS = { user: "User", assistant: "Agent", system: "System", reasoning: "Reasoning" };
 
 export class Transcript {
   node = h("div.transcript", null);
@@ -71,7 +71,9 @@ export class Transcript {
 
   event(name, data) {
     if (name.startsWith("subagent.")) this.#subagent(name.slice("subagent.".length), data);
-    else if (name === "chunk") (this.#speaking ??= this.#say("assistant", "")).append(data);
+    else if (name === "chunk") this.#write("assistant", data);
+    else if (name === "reasoning") this.#write("reasoning", data);
+    else if (name === "compaction") this.#note("The model is now shown less of the earlier conversation, to make room.");
     else if (name === "tool_call")
       (this.#unanswered.get(data.id) ?? this.#call(new Call(data.id, data.name, data.input))).run();
     else if (name === "tool_result")
@@ -103,6 +105,7 @@ export class Transcript {
     if (message.role === "user") this.lastAsked = text;
     this.#unanswered.clear();
     if (text) this.#say(message.role, text);
+    if (message.stop_reason) this.#note(`This reply was cut short: ${message.stop_reason}.`);
     for (const { id, name, args } of callsOf(message)) {
       const known = earlier.get(id)?.shift();
       this.#call(known?.is(name, args) ? known : new Call(id, name, args));
@@ -120,6 +123,11 @@ export class Transcript {
     this.#unanswered.get(id)?.answer(output, status);
     this.#unanswered.delete(id);
     this.#speaking = null;
+  }
+
+  #write(role, text) {
+    if (this.#speaking?.role !== role) this.#speaking = { role, words: this.#say(role, "") };
+    this.#speaking.words.append(text);
   }
 
   #say(role, text) {
