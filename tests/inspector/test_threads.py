@@ -59,6 +59,22 @@ def test_a_turn_streams_with_its_plan_commands_and_subagent(page, scripted):
     expect(page.locator(".call > summary .badge")).to_have_text(["done", "exit 3", "done", "done"])
 
 
+def test_reasoning_shows_while_it_streams_and_a_reply_that_was_cut_short_says_so(page, scripted):
+    script = Script().user("think aloud").think(MARKUP).hold("aloud", after_chunks=6)
+    scripted.add(script.stop("length").reply("A B C D E F G H"))
+    send(page, "think aloud")
+
+    for is_reattached in (False, True):
+        if is_reattached:
+            page.reload()
+        expect(page.locator(".message.reasoning .words")).to_have_text(MARKUP)
+        expect(page.locator(".message.assistant .words")).to_contain_text("A B")
+    scripted.release("aloud")
+    expect(status(page)).to_have_text("idle")
+    expect(page.locator(".message.assistant .words")).to_have_text("A B C D E F G H")
+    expect(transcript(page)).to_contain_text("This reply was cut short: length.")
+
+
 def test_turns_from_other_clients_appear_and_the_list_filters_by_status(page, app, scripted, thread):
     scripted.add(Script().user("from afar").reply("Heard.").user("wait afar").hold("afar").reply("Never."))
     list(app.run(thread, ROUTE, message("from afar")))

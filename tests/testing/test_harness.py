@@ -38,6 +38,18 @@ def test_two_harnesses_run_at_once_each_with_its_own_model(app):
         assert (held.result().text, held.result().system_prompts[0][:15]) == ("One.", "You write code.")
 
 
+def test_each_system_prompt_is_given_with_the_plan_that_the_model_then_saw(app):
+    write_app(app, {"src/app/coder/plan.md": "- [ ] Seeded"})
+    script = Script().user("go").call("writeTodos", todos=[{"content": "Written", "status": "completed"}])
+    with Harness(app) as harness:
+        before, after = harness.run("go", script.reply("Done.")).system_prompts
+
+    assert before.startswith("You write code.")
+    assert before.endswith("Current plan:\n- [pending] Seeded")
+    assert after.endswith("Current plan:\n- [completed] Written")
+    assert "Seeded" not in after
+
+
 def test_mocks_replace_a_routes_own_tools_and_not_its_subagents(app):
     weather, script = (
         Mock(return_value="mocked"),

@@ -48,6 +48,21 @@ def test_text_and_tools_arrive_and_a_reused_call_id_gets_a_card_of_its_own(serve
     assert [message["role"] for message in scripted.requests[-1]["messages"]].count("user") == 2
 
 
+def test_reasoning_usage_and_the_reason_for_a_stop_arrive(server, scripted, thread):
+    script = Script().user("agui think").think("First, look.").call("runBash", command="echo hi")
+    scripted.add(script.think("Now, answer.").stop("length").reply("It said"))
+    seen = converse(server, thread, "agui think", "agui think")
+    said = [
+        (each["role"], each["content"])
+        for each in seen["messages"]
+        if each["role"] in ("reasoning", "assistant") and each.get("content")
+    ]
+    assert said == [("reasoning", "First, look."), ("reasoning", "Now, answer."), ("assistant", "It said")] * 2
+    *_, stopped, finished = seen["events"]
+    assert (stopped["name"], stopped["value"]) == ("stop_reason", "length")
+    assert finished["usage"][0]["totalTokens"] > finished["usage"][0]["outputTokens"] > 0
+
+
 def test_the_plan_and_a_subagent_are_activities_and_a_failed_dispatch_is_a_tool_call(server, scripted, thread):
     todos = [{"content": "Read", "status": "in_progress"}]
     turn = (
