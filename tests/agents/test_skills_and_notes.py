@@ -78,7 +78,7 @@ async def test_notes_come_from_the_app_whatever_a_thread_writes(api, scripted, t
     ],
     ids=["windows", "blank", "at the limit", "past the limit", "latin-1"],
 )
-async def test_an_edit_shows_in_the_next_model_call(api, server, scripted, thread, content, shown):
+async def test_an_edit_shows_in_the_next_turn(api, server, scripted, thread, content, shown):
     file = server.root / "src/app/edited/memory.md"
     file.write_text("Before.")
     scripted.add(Script().user(thread).hold(thread).call("listDir").reply("Ok."))
@@ -87,7 +87,9 @@ async def test_an_edit_shows_in_the_next_model_call(api, server, scripted, threa
         file.write_bytes(content)
         scripted.release(thread)
         assert [event.name async for event in events][-1] == "done"
-    assert [prompt(r).partition("# Route Memory\n\n")[2] for r in asked(scripted, thread)] == ["Before.", shown]
+    await api.turn(thread, thread, route="/edited#agent")
+    notes = [prompt(r).partition("# Route Memory\n\n")[2] for r in asked(scripted, thread)]
+    assert notes == ["Before.", "Before.", shown, shown]
 
 
 def test_every_broken_skill_and_note_is_listed_with_its_cause(tmp_path):

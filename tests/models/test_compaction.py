@@ -130,6 +130,18 @@ async def test_a_summary_that_can_never_be_written_is_left_out_and_one_that_may_
     assert ("left out here" in json.dumps(scripted.requests[-1])) == (status == 400)
 
 
+async def test_a_fallback_writes_the_summary_while_the_model_is_down(serving, scripted, thread):
+    scripted.add(
+        Script().user(SUMMARY, model="down").fail(503).reply("No.").user("turn", model="down").fail(503).reply("No.")
+    )
+
+    async with serving("fallbackModels: [small]", model="down") as api:
+        turns = [await api.turn(thread, f"turn {WORDS}") for _ in range(6)]
+
+    assert [turn.text for turn in turns] == ["ok"] * 6
+    assert "GIST" in json.dumps(scripted.requests[-1])
+
+
 @pytest.mark.parametrize(("model", "keeps"), [("claude-haiku-4-5", True), ("claude-sonnet-5-6", False)])
 async def test_compaction_drops_only_the_thinking_that_it_invalidates(
     serving, scripted, thread, monkeypatch, caplog, model, keeps

@@ -36,6 +36,14 @@ def answered_with(tmp_path, monkeypatch, thread):
     return answered_with
 
 
+async def sent_twice(api, thread):
+    path, request = (
+        f"{thread_path(thread)}/runs/stream",
+        {"json": api.body(thread), "headers": {"idempotency-key": "k"}},
+    )
+    return [Turn([event async for event in read_events(await api.post(path, **request))]) for _ in range(2)]
+
+
 def call(arguments, name="echo", **fields):
     return {"tool_calls": [{"function": {"name": name, "arguments": arguments}, **fields}]}
 
@@ -76,6 +84,16 @@ async def test_a_reply_that_was_stopped_before_any_text_is_an_error_with_its_rea
     turn, requests = await answered_with(events({"reasoning_content": "Hm"}, finish=reason))
 
     assert (turn[-1].data["stop_reason"], list(turn.output), len(requests)) == (reason, ["error"], 1)
+
+
+async def test_a_repeated_request_is_told_the_reason_again(tmp_path, monkeypatch, scripted, thread):
+    scripted.add(Script().user(thread).stop("content_filter").reply(""))
+
+    async with running(tmp_path, FILES, monkeypatch, scripted.url) as api:
+        first, repeat = await sent_twice(api, thread)
+
+    assert first[-1].data["stop_reason"] == "content_filter"
+    assert repeat[-1].data == first[-1].data
 
 
 async def test_a_servers_own_fields_go_back_to_it(answered_with):
@@ -142,13 +160,7 @@ async def test_usage_includes_subagents_and_a_repeated_request_reports_it_again(
 
     files = FILES | {"src/app/coder/subagents/helper/agent.yaml": "model: m"}
     async with responding(counting) as url, running(tmp_path, files, monkeypatch, url) as api:
-        request = {"json": api.body(thread), "headers": {"idempotency-key": "k"}}
-        turn, repeat = [
-            Turn(
-                [event async for event in read_events(await api.post(f"{thread_path(thread)}/runs/stream", **request))]
-            )
-            for _ in range(2)
-        ]
+        turn, repeat = await sent_twice(api, thread)
         total = (await api.thread(thread))["usage"]
 
     assert len(counted) == 3

@@ -15,6 +15,8 @@ from tests.models.providers import APIS, CONFINED, agent
 from tests.serving import CODER, MODEL_KEY, THREADYARD, environment, write_app
 from threadyard.agents.models import openai
 from threadyard.agents.models.factory import make_model
+from threadyard.agents.models.providers import helper_of, provider_of
+from threadyard.specs.agent import AgentSpec
 from threadyard.specs.model import ModelSpec
 from threadyard.testing import Script
 
@@ -143,6 +145,27 @@ async def test_a_key_under_any_name_is_kept_out_of_errors(turn, monkeypatch):
 
 async def test_a_key_that_is_named_and_not_set_is_not_replaced_by_the_usual_one(turn):
     assert (await turn("model: gpt-5.4-mini\napiKeyEnv: ABSENT")).output["error"].startswith("ABSENT is not set.")
+
+
+def test_a_key_is_refused_for_a_provider_that_takes_none(tmp_path):
+    [problem] = problems_of(tmp_path, {CODER_FILE: "model: gemini-3.5-flash\nprovider: vertex\napiKeyEnv: KEY"})
+
+    assert problem.startswith(f"{CODER_FILE}: vertex takes no key")
+
+
+@pytest.mark.parametrize(
+    ("agent", "provider"),
+    [
+        ({"provider": "azure"}, "azure"),
+        ({"provider": "bedrock"}, "bedrock"),
+        ({"provider": "anthropic", "baseUrl": "http://gateway"}, "anthropic"),
+        ({"provider": "groq"}, "openai"),
+    ],
+)
+def test_a_helper_model_that_is_only_a_name_stays_in_the_agents_cloud_or_gateway(agent, provider):
+    spec = helper_of(AgentSpec.model_validate({"model": "mine", **agent}), "gpt-5.4-mini", None)
+
+    assert (provider_of(spec), spec.base_url) == (provider, agent.get("baseUrl"))
 
 
 def test_api_is_refused_for_a_provider_that_has_one_api(tmp_path):

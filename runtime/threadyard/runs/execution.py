@@ -237,6 +237,7 @@ class Execution:
             pause=pause,
             output=self._output,
             usage=self._observer.usage,
+            stop_reason=ending.stop_reason if isinstance(ending, Failed) else None,
         )
 
     async def _give_up(self, database: Database) -> None:

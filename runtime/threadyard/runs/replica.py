@@ -5,9 +5,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
+from typing import cast
 
 from sqlalchemy import Connection
 
+from threadyard.agents.models.record import StopReason
 from threadyard.runs.deletions import Deletions
 from threadyard.runs.endings import Cancelled, Completed, Detached, Failed, Parked
 from threadyard.runs.execution import Execution
@@ -171,7 +173,7 @@ class Replica:
         self, thread: Thread, run: EarlierRun, request: RunRequest | ResumeRequest
     ) -> Completed | Parked | Failed | Cancelled:
         if run.error is not None:
-            return Failed(run.error)
+            return Failed(run.error, stop_reason=cast(StopReason | None, run.stop_reason))
         if run.output is not None:
             return Completed(Checkpointer(self._database).unpack(run.output))
         if run.status != "completed" or (state := await read_state(self.services, thread)) is None:

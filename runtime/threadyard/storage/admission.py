@@ -83,6 +83,7 @@ class EarlierRun:
     error: str | None
     output: bytes | None
     usage: Usage
+    stop_reason: str | None
 
 
 _INSERT = runs.insert().values(created_at=Now(), status="running", attempts=1, cancelling=False)
@@ -176,10 +177,14 @@ def _keyed(connection: Connection, thread: Row[Any], request: RunRequest) -> Ear
         return None
     if (run.route, run.input) != (request.route, request.input):
         raise IdempotencyKeyReused
-    return EarlierRun(run.id, thread.incarnation, run.status, run.error, run.output, Usage.of(run))
+    return _earlier(thread, run)
 
 
 def _started(connection: Connection, thread: Row[Any], applicant: Applicant) -> EarlierRun | None:
     run_id = applicant.journey.run_id
     run = connection.execute(_BY_ID, {"thread": thread.id, "run_id": run_id}).first() if run_id else None
-    return EarlierRun(run.id, thread.incarnation, run.status, run.error, run.output, Usage.of(run)) if run else None
+    return _earlier(thread, run) if run else None
+
+
+def _earlier(thread: Row[Any], run: Row[Any]) -> EarlierRun:
+    return EarlierRun(run.id, thread.incarnation, run.status, run.error, run.output, Usage.of(run), run.stop_reason)

@@ -83,6 +83,7 @@ def finish(
     pause: Pause | None = None,
     output: bytes | None = None,
     usage: Usage = NOTHING,
+    stop_reason: str | None = None,
 ) -> None:
     """Free the thread, and drop what was kept only so that the run could be taken over.
 
@@ -97,7 +98,7 @@ def finish(
     if output is not None:
         connection.execute(_DROP_OUTPUTS, {"thread": lease.thread_id})
     forgotten = dict.fromkeys(("caller", "caller_key", "resumption"))
-    ended = {"status": status, "error": error, "output": output, **vars(usage)}
+    ended = {"status": status, "error": error, "output": output, "stop_reason": stop_reason, **vars(usage)}
     connection.execute(_END, {"run_id": lease.run_id, **ended, **forgotten})
     # A paused call is run again on resume, and must find the commands that it had started.
     if not pause:

@@ -94,6 +94,7 @@ runs = Table(
     Column("caller_key", Text),
     Column("resumption", JSON(none_as_null=True)),
     Column("output", LargeBinary),
+    Column("stop_reason", Text),
     *_usage(),
     Index("runs_by_caller", "caller_key"),
     Index("runs_by_thread", "thread_id", "idempotency_key", unique=True),

@@ -122,14 +122,16 @@ class Shrinker:
         """Summarize up to the cut. If no writer can, leave that part out, since the thread must go on."""
         if not any(each.type != "system" for each in self.history[view["covers"] : cut]):
             return view
+        passing = None
         for writer in self.writers:
             try:
                 return self._with_summary(view, cut, await self._write(writer, view, cut))
-            except Exception as error:
-                # The next turn may fare better, and nothing is lost by waiting for it.
-                if writer is self.writers[-1] and is_transient(error):
-                    raise
+            except Exception as error:  # noqa: BLE001 - the next writer may succeed
+                passing = error if is_transient(error) else passing
                 log.warning("A summary could not be written: %s", self.describe(error))
+        # The next turn may fare better, and nothing is lost by waiting for it.
+        if passing:
+            raise passing
         return self._with_summary(view, cut, f"{view['text'].removesuffix(_LEFT_OUT)}\n\n{_LEFT_OUT}".strip())
 
     async def _write(self, writer: Writer, view: View, cut: int) -> str:

@@ -15,14 +15,13 @@ from threadyard.agents.models.content import text_of
 from threadyard.agents.models.errors import is_overflow
 from threadyard.agents.models.factory import make_model
 from threadyard.agents.models.model import Model
-from threadyard.agents.models.providers import reached_like
+from threadyard.agents.models.providers import helper_of
 from threadyard.agents.models.record import record_of
 from threadyard.agents.models.replies import checked, silence_as_error
 from threadyard.agents.models.retrying import retrying
 from threadyard.agents.setup import Setup
 from threadyard.errors import StartupError
 from threadyard.specs.agent import Retry
-from threadyard.specs.model import ModelSpec
 
 Writer = Callable[[list[AnyMessage], str | None], Awaitable[str]]
 """Takes the messages to summarize, and the summary of what came before them."""
@@ -40,17 +39,15 @@ _SMALLEST_PART = 500
 
 
 def writers(setup: Setup) -> list[Writer]:
-    """The writer that the app chose, if any, and then the agent's own model."""
+    """The writer that the app chose, if any, and then the agent's own models."""
     config, retry = setup.app.config.summarization, setup.agent.retry
-    own = partial(_by_model, setup.models[0], retry)
+    own: list[Writer] = [partial(_by_model, model, retry) for model in setup.models]
     if summarize := hook(setup, "summarize"):
-        return [partial(_by_hook, summarize, retry), own]
+        return [partial(_by_hook, summarize, retry), *own]
     if not config.enabled or not (config.model or config.provider):
-        return [own]
-    name = config.model or setup.agent.model
-    is_beside = setup.agent.base_url and not config.provider
-    spec = reached_like(setup.agent, name) if is_beside else ModelSpec(model=name, provider=config.provider)
-    return [partial(_by_model, make_model(spec, "summarization.model"), retry), own]
+        return own
+    spec = helper_of(setup.agent, config.model or setup.agent.model, config.provider)
+    return [partial(_by_model, make_model(spec, "summarization.model"), retry), *own]
 
 
 async def write(writer: Writer, messages: list[AnyMessage], previous: str | None) -> str:

@@ -82,6 +82,8 @@ def _provided(spec: ModelSpec, source: str) -> Model:
         )
     if spec.api and provider not in ("openai", "azure"):
         raise StartupError(f"{source}: api is for the providers openai and azure, and this is {provider}. Remove it.")
+    if spec.api_key_env and not integration.key_variable:
+        raise StartupError(f"{source}: {provider} takes no key, only the cloud's own credentials. Remove apiKeyEnv.")
     url = spec.base_url or _variable(integration.url_variable)
     key = _variable(spec.api_key_env or integration.key_variable)
     if key and spec.api_key_env:

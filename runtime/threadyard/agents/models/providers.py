@@ -71,7 +71,7 @@ def required_key(spec: ModelSpec) -> str | None:
 
 def specs_of(agent: AgentSpec) -> list[ModelSpec]:
     """An agent's own model, and then its fallbacks."""
-    return [agent, *(reached_like(agent, each) if isinstance(each, str) else each for each in agent.fallback_models)]
+    return [agent, *(_reached_like(agent, each) if isinstance(each, str) else each for each in agent.fallback_models)]
 
 
 def models_of(app: App) -> Iterator[tuple[str, ModelSpec]]:
@@ -94,7 +94,13 @@ def name_warnings(app: App) -> list[str]:
     return [*dict.fromkeys(f"{source}: {warning}" for source, warning in found if warning)]
 
 
-def reached_like(agent: AgentSpec, name: str) -> ModelSpec:
+def helper_of(agent: AgentSpec, name: str, provider: Provider | None) -> ModelSpec:
+    """A model that the app names for all its agents. It is reached in the agent's cloud or gateway, if any."""
+    has_own_way = agent.base_url or agent.api_key_env or agent.provider in ("azure", "bedrock", "vertex")
+    return _reached_like(agent, name) if has_own_way and not provider else ModelSpec(model=name, provider=provider)
+
+
+def _reached_like(agent: AgentSpec, name: str) -> ModelSpec:
     """A model that is only a name is reached as the agent's model is, unless it is plainly another maker's."""
     own, family = family_of(agent.model), family_of(name)
     at_its_maker = own is not None and agent.provider in (None, own) and not agent.base_url
