@@ -79,6 +79,26 @@ async def test_a_candidate_is_recalled_only_once_its_own_tenants_administrator_a
         assert "Ann" not in prompt(asked(scripted, "what does she")[-1])
 
 
+async def test_an_earlier_turns_list_is_sent_again_only_while_its_records_are_the_callers(serve, scripted):
+    scripted.add(Script().user("hello").reply("Hi."))
+
+    async def shown(user):
+        api.headers["x-user"] = user
+        await api.turn("shared", "hello")
+        return [drink for drink in ("tea", "coffee") if f"Ann drinks {drink}" in json.dumps(scripted.requests[-1])]
+
+    async with serve("{scope: [user]}", writes="auto") as api:
+        api.headers["x-user"] = "ann"
+        await api.turn("private", "she drinks tea")
+        assert await shown("ann") == ["tea"]
+        await api.turn("private", "she drinks coffee")
+        assert await shown("ann") == ["tea", "coffee"]
+        assert await shown("bob") == []
+        [old] = [each for each in await everything(api) if "tea" in each["content"]]
+        assert (await api.delete(f"/memory/records/{old['id']}", headers={"x-admin": ""})).is_success
+        assert await shown("ann") == ["coffee"]
+
+
 async def test_a_route_that_is_scoped_by_caller_fails_without_one_and_users_of_two_tenants_differ(serve, scripted):
     async with serve("{scope: [user]}", writes="auto") as api:
         calls = len(scripted.requests)

@@ -1,4 +1,4 @@
-"""Odd replies and refused histories, and what the client learns of a turn's cost."""
+"""Odd replies, and what the client learns of a turn's cost."""
 
 import json
 
@@ -7,7 +7,7 @@ from aiohttp import web
 
 from tests.agents.in_process import CODER_FILE, relay, responding, running
 from tests.client import Turn, read_events, thread_path
-from tests.models.providers import PIXEL, TOOLS
+from tests.models.providers import TOOLS
 from tests.serving import CODER
 from threadyard.testing import Script
 
@@ -119,31 +119,26 @@ async def test_a_servers_own_fields_go_back_to_it(answered_with):
 
 
 @pytest.mark.parametrize(
-    ("poison", "first", "text"),
+    ("finish", "error", "reason"),
     [
-        ("Secret thought", Script().user("{}").think("Secret thought").call("echo").reply("Done."), "Done."),
-        (PIXEL, Script().user("{}").call("screenshot").reply("Done."), "Done."),
-        ("1234", Script().user("{}").call("runBash", command="echo $((1233 + 1))").reply("Done."), ""),
+        ("eos", False, None),
+        ("max_tokens", False, "length"),
+        ("sensitive", False, "content_filter"),
+        ("abort", True, None),
+        ("insufficient_system_resource", True, None),
+        ("OTHER", True, None),
     ],
-    ids=["reasoning", "image", "result"],
 )
-async def test_what_a_model_refuses_in_the_history_is_left_out(tmp_path, monkeypatch, scripted, poison, first, text):
-    scripted.add(Script(turns=(first.turns[0].model_copy(update={"user": "poisoned"}),)).user("go on").reply("Ok."))
-    refused = []
+async def test_other_servers_words_for_an_end_are_understood(answered_with, finish, error, reason):
+    turn, _ = await answered_with(events({"content": "The total is 4"}, finish=finish))
 
-    async def strict(request):
-        if poison not in await request.text():
-            return await relay(request, scripted)
-        refused.append(request)
-        return web.json_response({"error": {"message": "no"}}, status=400)
+    assert ("error" in turn.output, turn[-1].data.get("stop_reason")) == (error, reason)
 
-    async with responding(strict) as url, running(tmp_path, FILES, monkeypatch, url) as api:
-        turns = [await api.turn("thread", each) for each in ("poisoned", "go on")]
-        so_far = len(refused)
-        turns.append(await api.turn("thread", "go on"))
 
-    assert [turn.text for turn in turns] == [text, "Ok.", "Ok."]
-    assert len(refused) == so_far, "what was left out once stays out"
+async def test_calls_that_keep_being_cut_off_end_the_turn(answered_with):
+    turn, requests = await answered_with(*(events(call('{"text": "lo'), finish="length") for _ in range(4)))
+
+    assert (turn[-1].data["stop_reason"], len(requests)) == ("length", 3)
 
 
 async def test_usage_includes_subagents_and_a_repeated_request_reports_it_again(

@@ -143,6 +143,51 @@ async def test_a_key_under_any_name_is_kept_out_of_errors(turn, monkeypatch):
     assert "Bearer [redacted]" in done.output["error"]
 
 
+@pytest.mark.parametrize(
+    ("host", "named", "has_key"),
+    [("127.0.0.1", "", True), ("localhost", "", False), ("localhost", ", apiKeyEnv: OPENAI_API_KEY", True)],
+)
+async def test_a_fallback_at_another_host_gets_the_agents_key_only_if_it_names_it(
+    turn, scripted, thread, host, named, has_key
+):
+    scripted.add(Script().user(thread).fail(404).reply("No."))
+    keys = []
+
+    async def other(request):
+        keys.append(request.headers["authorization"])
+        return web.json_response({}, status=401)
+
+    async with responding(other) as url:
+        await turn(f"model: m\nfallbackModels: [{{model: n, baseUrl: '{url.replace('127.0.0.1', host)}'{named}}}]")
+
+    assert [MODEL_KEY in key for key in keys] == [has_key]
+
+
+async def test_options_and_variables_that_share_a_name_with_the_clients_own_reach_the_server(turn, monkeypatch):
+    options, seen = {"metadata": {"a": "b"}, "tags": ["c"], "provider": {"order": ["d"]}}, []
+    monkeypatch.setenv("OPENAI_ORGANIZATION", "org-1")
+
+    async def proxy(request):
+        seen.append((request.host, request.headers["openai-organization"], await request.json()))
+        return web.json_response({}, status=401)
+
+    async with responding(proxy) as url:
+        monkeypatch.setenv("OPENAI_PROXY", url.removesuffix("/v1"))
+        await turn(f"model: m\nbaseUrl: http://127.0.0.1:1/v1\nmodelOptions: {json.dumps(options)}")
+
+    [(host, organization, body)] = seen
+    assert (host, organization, {name: body[name] for name in options}) == ("127.0.0.1:1", "org-1", options)
+
+
+async def test_a_thread_moves_to_a_mistral_model_behind_chat_completions(turn, scripted, thread):
+    scripted.add(Script().user(thread).call("listDir").reply("Done."))
+    mistral = f"provider: openai\nbaseUrl: {scripted.origin}/mistral/v1\nmodelOptions: {{stream_options: null}}"
+
+    turns = [await turn("model: m"), await turn(f"model: devstral-small\n{mistral}")]
+
+    assert [len(each.output.get("messages", ())) for each in turns] == [4, 8], turns[1][-1]
+
+
 async def test_a_key_that_is_named_and_not_set_is_not_replaced_by_the_usual_one(turn):
     assert (await turn("model: gpt-5.4-mini\napiKeyEnv: ABSENT")).output["error"].startswith("ABSENT is not set.")
 

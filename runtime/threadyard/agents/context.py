@@ -28,6 +28,8 @@ class RunContext:
     caller: Caller
     memory: RunMemory
     metrics: Metrics = field(default_factory=Metrics)
+    follows_failure: bool = False
+    """The thread's last run failed."""
 
     def tool_call(self, name: str) -> Operation:
         attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}

@@ -37,7 +37,7 @@ class Compaction(Event):
     """From now on, the model is shown less of the conversation. The counts are totals for the thread."""
 
     kind = "compaction"
-    cause: Literal["threshold", "window", "overflow"]
+    cause: Literal["threshold", "window", "overflow", "refused"]
     cleared_results: int
     summarized_messages: int
 

@@ -12,11 +12,18 @@ EMPTY_NOTICE = "(now empty)"
 
 _OPENING = re.compile(r'\n\n<context name="(\w+)">\n')
 _CLOSING = "\n</context>"
+# Only our own names, since a file with such tags of its own must reach the model as it is.
+_LOOKALIKE = re.compile(r"<(?=context\s+name\s*=\s*\W{0,2}(plan|memory|system_message)\b)", re.IGNORECASE)
+
+
+def escaped(text: str) -> str:
+    """Text from a user or a tool, in a form that cannot be taken for a notice."""
+    return _LOOKALIKE.sub("&lt;", text)
 
 
 def format_notices(notices: Mapping[str, str]) -> str:
     """The text to append. Each notice has a name, and replaces the earlier ones of that name."""
-    return "".join(f'\n\n<context name="{name}">\n{text}{_CLOSING}' for name, text in notices.items())
+    return "".join(f'\n\n<context name="{name}">\n{escaped(text)}{_CLOSING}' for name, text in notices.items())
 
 
 def split_notices(text: str) -> tuple[str, dict[str, str]]:

@@ -5,14 +5,15 @@ would throw away the provider's prompt cache.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from langchain.agents.middleware import ModelRequest
-from langchain_core.messages import SystemMessage
+from langchain_core.messages import AnyMessage, SystemMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from threadyard.agents.context import RunContext
 from threadyard.agents.models.history import Prompt
+from threadyard.agents.models.record import KEY, record_of
 
 _NOTICES = "threadyard_notices"
 
@@ -26,6 +27,26 @@ def with_section(request: ModelRequest[RunContext], section: str) -> ModelReques
 def with_notice(request: ModelRequest[RunContext], name: str, text: str) -> ModelRequest[RunContext]:
     """Give a notice's current text, which may be empty. The model is told again whenever it has changed."""
     return request.override(model_settings={**request.model_settings, _NOTICES: {**_notices(request), name: text}})
+
+
+def sent_notices(request: ModelRequest[RunContext], name: str) -> list[str]:
+    """The texts that a notice has had in the history. Each is sent again with every request."""
+    return [notices[name] for each in request.messages if name in (notices := record_of(each).get("notices", {}))]
+
+
+def without_notices(
+    request: ModelRequest[RunContext], name: str, is_withdrawn: Callable[[str], bool]
+) -> ModelRequest[RunContext]:
+    """Leave some of those texts out of this request, at the cost of the prompt cache."""
+
+    def cleaned(message: AnyMessage) -> AnyMessage:
+        notices = record_of(message).get("notices", {})
+        if name not in notices or not is_withdrawn(notices[name]):
+            return message
+        record = {**record_of(message), "notices": {key: text for key, text in notices.items() if key != name}}
+        return message.model_copy(update={"response_metadata": {**message.response_metadata, KEY: record}})
+
+    return request.override(messages=[*map(cleaned, request.messages)])
 
 
 class Prompts:

@@ -8,9 +8,8 @@ from typing import Any
 from langgraph.graph.state import CompiledStateGraph
 
 from threadyard.agents.context import RunContext
-from threadyard.agents.models.factory import make_model
+from threadyard.agents.models.factory import make_models
 from threadyard.agents.models.model import Model
-from threadyard.agents.models.providers import specs_of
 from threadyard.routes.route import App, Route
 from threadyard.specs.agent import AgentSpec
 
@@ -29,7 +28,7 @@ class Setup:
     @cached_property
     def models(self) -> list[Model]:
         """The agent's own model, and then its fallbacks."""
-        return [make_model(spec, self.route.source) for spec in specs_of(self.agent)]
+        return make_models(self.agent, self.route.source)
 
     def offers(self, tool: str) -> bool:
         """Whether the model gets this built-in tool. A subagent gets only those that it allows."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from threadyard.memory import namespaces, writing
-from threadyard.memory.records import Record, column
+from threadyard.memory.records import RECORDS, Record, column, record_of
 from threadyard.memory.search import SearchQuery
 from threadyard.memory.store import MemoryStore
 from threadyard.memory.writing import Contradiction, Draft, Outcome
@@ -24,6 +24,7 @@ class RunMemory:
         self._lease = lease
         self._caller = caller
         self._indexes: dict[str, list[Record]] = {}
+        self._found: dict[tuple[str, frozenset[str]], list[Record]] = {}
 
     def namespace(self, scope: Collection[Dimension], route: str) -> str:
         return namespaces.for_caller(scope, route, self.store.config.agent, self._caller)
@@ -33,6 +34,12 @@ class RunMemory:
         if namespace not in self._indexes and (count := self.store.config.index_max_entries):
             self._indexes[namespace] = await self.store.search(SearchQuery(namespace=namespace, limit=count))
         return self._indexes.get(namespace, [])
+
+    async def among(self, namespace: str, ids: frozenset[str]) -> list[Record]:
+        """Those of these records that are still kept, and are in this namespace. Read once a run too."""
+        if ids and (namespace, ids) not in self._found:
+            self._found[namespace, ids] = await self._database.transact(_among, namespace, ids)
+        return self._found.get((namespace, ids), [])
 
     async def write(
         self, record: Record, identity: tuple[str, ...], allow_replacing: Callable[[Record], Awaitable[None]]
@@ -62,3 +69,7 @@ class RunMemory:
     def _write(self, connection: Connection, draft: Draft, allowed: list[str]) -> Outcome:
         fence.check(connection, self._lease)
         return writing.write(connection, draft, allowed)
+
+
+def _among(connection: Connection, namespace: str, ids: Collection[str]) -> list[Record]:
+    return [*map(record_of, connection.execute(RECORDS.where(column.namespace == namespace, column.id.in_(ids))))]

@@ -119,6 +119,7 @@ class Execution:
             run.caller,
             self._memory,
             services.metrics,
+            run.follows_failure,
         )
         with program.around(context):
             ending = await take_turn(

@@ -160,7 +160,8 @@ def _begin(
         routes=[*(route for route in thread.routes if route != request.route), request.route],
     )
     workspace = WorkspaceRecord.of(thread)
-    return Run(lease, thread.incarnation, request.route, request.input, workspace, request.caller, resumption)
+    given = (request.route, request.input, workspace, request.caller, resumption)
+    return Run(lease, thread.incarnation, *given, follows_failure=thread.last_error is not None)
 
 
 def limit_caller(connection: Connection, run: Run, most: int) -> None:

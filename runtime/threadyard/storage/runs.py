@@ -50,6 +50,8 @@ class Run:
     cancelling: bool = False
     usage: Usage = NOTHING
     """What it had used before this replica took it."""
+    follows_failure: bool = False
+    """The thread's last run failed. Only the replica that admitted the run knows."""
 
 
 _UPDATE = runs.update().where(runs.c.id == bindparam("run_id"))

@@ -16,7 +16,7 @@ from threadyard.agents.context import RunContext
 from threadyard.agents.events import Compaction
 from threadyard.agents.functions import call
 from threadyard.agents.middleware import Middleware, ModelHandler
-from threadyard.agents.models.errors import is_overflow
+from threadyard.agents.models.errors import is_bad_request, is_overflow
 from threadyard.agents.prompts import Prompts
 from threadyard.agents.setup import Setup
 
@@ -45,7 +45,7 @@ class Compacting(Middleware):
         sizes = Sizes(self._prompts.of(request), shown(history, view))
         shrinker = Shrinker(history, sizes, self._writers, request.runtime.context.redact.describe)
 
-        def adopt(smaller: View, cause: Literal["threshold", "window", "overflow"]) -> bool:
+        def adopt(smaller: View, cause: Literal["threshold", "window", "overflow", "refused"]) -> bool:
             nonlocal view
             is_smaller, view = {**smaller, "tried": 0} != {**view, "tried": 0}, smaller
             if is_smaller:
@@ -61,8 +61,14 @@ class Compacting(Middleware):
                 response = await handler(request.override(messages=shown(history, view)))
                 break
             except Exception as error:
-                if not is_overflow(error) or not adopt(await shrinker.after_overflow(view), "overflow"):
-                    raise
+                if is_overflow(error):
+                    if adopt(await shrinker.after_overflow(view), "overflow"):
+                        continue
+                elif _is_stuck(request, error) and (found := await _accepted(request, handler, shrinker, view)):
+                    adopt(found[0], "refused")
+                    response = found[1]
+                    break
+                raise
         return response if view == known else ExtendedModelResponse(response, Command(update={"_summary": view}))
 
     async def _past_threshold(self, shrinker: Shrinker, view: View) -> View:
@@ -81,6 +87,24 @@ class Compacting(Middleware):
         if self._count_tokens:
             return int(await call(self._count_tokens, get_buffer_string(messages)))
         return count_tokens_approximately(messages)
+
+
+def _is_stuck(request: ModelRequest[RunContext], error: Exception) -> bool:
+    """Whether a second turn in a row is refused at its start, which points to the history as the cause."""
+    return request.runtime.context.follows_failure and request.messages[-1].type == "human" and is_bad_request(error)
+
+
+async def _accepted(
+    request: ModelRequest[RunContext], handler: ModelHandler, shrinker: Shrinker, view: View
+) -> tuple[View, ModelResponse[Any]] | None:
+    """The first smaller view that the model answers. If it answers none, the history was not the cause, and stays."""
+    async for smaller in shrinker.after_refusal(view):
+        try:
+            return smaller, await handler(request.override(messages=shown(request.messages, smaller)))
+        except Exception as error:
+            if not is_bad_request(error):
+                raise
+    return None
 
 
 def capability(setup: Setup) -> Middleware | None:

@@ -13,7 +13,7 @@ from threadyard.agents.authored_tools import message_for
 from threadyard.agents.context import RunContext, step_key
 from threadyard.agents.documents import one_line
 from threadyard.agents.middleware import Middleware, ModelHandler, ToolHandler, ToolReply, context_of
-from threadyard.agents.prompts import with_notice
+from threadyard.agents.prompts import sent_notices, with_notice, without_notices
 from threadyard.agents.setup import Setup
 from threadyard.agents.signatures import InvalidArguments
 from threadyard.memory.records import Record, Source, Tags, Text
@@ -84,9 +84,13 @@ class LongTermMemory(Middleware):
 
     async def awrap_model_call(self, request: ModelRequest[RunContext], handler: ModelHandler) -> ModelResponse[Any]:
         run = request.runtime.context
-        records = await run.memory.index(self._namespace(run))
-        lines = "".join(f"\n- {record.id}: {one_line(record.content)[:_INDEX_CHARS]}" for record in records)
-        return await handler(with_notice(request, "memory", lines and _INDEX + lines))
+        lines = [*map(_line, await run.memory.index(self._namespace(run)))]
+        # A list from an earlier turn may be another caller's, or have a record that has since been forgotten.
+        earlier = {line for text in sent_notices(request, "memory") for line in _lines(text)} - {*lines}
+        ids = frozenset(line.removeprefix("- ").partition(": ")[0] for line in earlier)
+        if gone := earlier - {*map(_line, await run.memory.among(self._namespace(run), ids))}:
+            request = without_notices(request, "memory", lambda text: not gone.isdisjoint(_lines(text)))
+        return await handler(with_notice(request, "memory", "\n".join([_INDEX, *lines]) if lines else ""))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolReply:
         call, run = request.tool_call, context_of(request)
@@ -133,6 +137,14 @@ class LongTermMemory(Middleware):
 
         outcome = await run.memory.write(record, self._memory.identity_keys, allow_replacing)
         return _ANSWERS[outcome.action].format(id=outcome.record.id)
+
+
+def _line(record: Record) -> str:
+    return f"- {record.id}: {one_line(record.content)[:_INDEX_CHARS]}"
+
+
+def _lines(notice: str) -> list[str]:
+    return [line for line in notice.split("\n") if line.startswith("- ")]
 
 
 def _described(name: str, description: str, arguments: type[BaseModel]) -> StructuredTool:

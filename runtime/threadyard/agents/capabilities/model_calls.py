@@ -7,17 +7,19 @@ import logging
 import uuid
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any, cast
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
+from langchain_core.messages import AIMessage, AnyMessage
 
 from threadyard.agents.context import RunContext
 from threadyard.agents.middleware import Middleware, ModelHandler
+from threadyard.agents.models.calls import INVALID_JSON
 from threadyard.agents.models.errors import Stopped, is_bad_request, is_overflow
-from threadyard.agents.models.history import Prompt, Strip, sendable
+from threadyard.agents.models.history import Prompt, Strip, has_unanswered, sendable
 from threadyard.agents.models.model import Model
-from threadyard.agents.models.record import Record
+from threadyard.agents.models.record import Record, record_of
 from threadyard.agents.models.replies import Stream, checked, silence_as_error
 from threadyard.agents.models.retrying import retrying
 from threadyard.agents.prompts import Prompts
@@ -26,6 +28,9 @@ from threadyard.agents.streaming import Noticed
 from threadyard.specs.agent import Retry
 
 log = logging.getLogger(__name__)
+
+_MOST_CUT_OFF = 3
+_Form = tuple[Strip, list[AnyMessage], Record]
 
 
 class ModelCalls(Middleware):
@@ -47,6 +52,8 @@ class ModelCalls(Middleware):
                     raise
                 errors.append(error)
             else:
+                if _is_going_nowhere(request.messages, reply):
+                    raise Stopped("length")
                 # Some servers give every reply the same id, and LangGraph would replace the earlier one.
                 if any(message.id == reply.id for message in request.state["messages"]):
                     reply.id = str(uuid.uuid4())
@@ -70,7 +77,7 @@ class ModelCalls(Middleware):
             return checked(cast(AIMessage, reply), stream.calls(), record)
 
         for strip, messages, record in _forms(self._prompts.of(request), model):
-            if refusals:
+            if strip:
                 cause = request.runtime.context.redact.describe(refusals[-1])
                 log.warning("%s refused the history. Leaving out its %s: %s", model.origin, strip.name.lower(), cause)
             try:
@@ -79,26 +86,38 @@ class ModelCalls(Middleware):
                 if stream.has_text or is_overflow(error) or not is_bad_request(error):
                     raise
                 refusals.append(error)
-                if isinstance(error, Stopped) and not _has_unanswered(request.messages):
+                if isinstance(error, Stopped) and not has_unanswered(request.messages):
                     break
         raise refusals[0]
 
 
-def _forms(prompt: Prompt, model: Model) -> Iterator[tuple[Strip, list[AnyMessage], Record]]:
+def _forms(prompt: Prompt, model: Model) -> Iterator[_Form]:
     """The request, and then each form of it that leaves out more."""
-    last = None
+    last, tried = None, list[_Form]()
     for strip in Strip:
-        if strip is Strip.UNANSWERED and not _has_unanswered(prompt.history):
+        if strip is Strip.UNANSWERED and not has_unanswered(prompt.history):
             return
         messages, record = sendable(prompt, model, strip)
         if (form := [(each.content, each.additional_kwargs) for each in messages]) != last:
-            yield strip, messages, record
+            # An attachment that is left out stays out, and the refusal may be a download that timed out.
+            if strip is Strip.ATTACHMENTS and len(tried) == 1:
+                yield tried[0]
+            tried.append((strip, messages, record))
+            yield tried[-1]
         last = form
 
 
-def _has_unanswered(history: Sequence[AnyMessage]) -> bool:
-    """Whether a new turn follows one that ended with no reply. The cause of that may still be in the history."""
-    return len(history) > 1 and isinstance(history[-1], HumanMessage) and history[-2].type in ("human", "tool")
+def _is_going_nowhere(history: Sequence[AnyMessage], reply: AIMessage) -> bool:
+    """Whether the limit of output tokens keeps cutting off the model's calls. Each try costs the whole limit."""
+    if not _is_cut_off(reply):
+        return False
+    steps = (each for each in takewhile(lambda each: each.type != "human", reversed(history)) if each.type == "ai")
+    return len([*takewhile(_is_cut_off, steps)]) + 1 >= _MOST_CUT_OFF
+
+
+def _is_cut_off(reply: AnyMessage) -> bool:
+    calls = getattr(reply, "tool_calls", ())
+    return record_of(reply).get("stop_reason") == "length" and len(calls) == 1 and INVALID_JSON in calls[0]["args"]
 
 
 def capability(setup: Setup) -> Middleware | None:

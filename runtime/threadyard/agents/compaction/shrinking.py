@@ -1,7 +1,7 @@
 """The ways to make a request smaller, from the one that loses least to the one that loses most."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage, ToolMessage
@@ -59,6 +59,16 @@ class Shrinker:
             if self.size(view) < size * _WORTHWHILE:
                 break
         return view
+
+    async def after_refusal(self, view: View) -> AsyncIterator[View]:
+        """Views to try when the model refuses the history for an unknown cause: its size, or something in it."""
+        half = await self._clear(view, self.size(view) / 2)
+        if self.size(half) < self.size(view) * _WORTHWHILE:
+            yield half
+        if (rest := await self._summarized(view, self._newest())) != view:
+            yield rest
+        if rest["covers"] and (forgotten := await self._forget(rest, 0))["text"] != rest["text"]:
+            yield forgotten
 
     async def summarized_if_possible(self, view: View, cut: int) -> View:
         if cut <= view["tried"]:

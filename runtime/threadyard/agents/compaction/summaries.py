@@ -12,7 +12,7 @@ from langgraph.constants import TAG_NOSTREAM
 from threadyard.agents.compaction.view import HEADING
 from threadyard.agents.functions import call
 from threadyard.agents.models.content import text_of
-from threadyard.agents.models.errors import is_overflow
+from threadyard.agents.models.errors import is_bad_request, is_overflow
 from threadyard.agents.models.factory import make_model
 from threadyard.agents.models.model import Model
 from threadyard.agents.models.providers import helper_of
@@ -36,6 +36,7 @@ _INSTRUCTIONS = (
 # Of the writer's window. At about four characters to a token, a part fills half of it.
 _CHARS_PER_TOKEN_OF_WINDOW = 2
 _SMALLEST_PART = 500
+_FITS_ANY_MODEL = 8000
 
 
 def writers(setup: Setup) -> list[Writer]:
@@ -93,7 +94,8 @@ async def _by_model(model: Model, retry: Retry, messages: Sequence[AnyMessage], 
             previous = await retrying(retry, partial(_ask, model, part, previous))
             done += len(part)
         except Exception as error:
-            if not is_overflow(error) or len(part) <= _SMALLEST_PART:
+            may_be_too_long = is_overflow(error) or (is_bad_request(error) and len(part) > _FITS_ANY_MODEL)
+            if not may_be_too_long or len(part) <= _SMALLEST_PART:
                 raise
             length = len(part) // 2
     return previous or ""

@@ -7,6 +7,7 @@ from typing import NotRequired, TypedDict
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage, ToolMessage
 
 from threadyard.agents.models.content import attachments_of, text_of
+from threadyard.agents.models.record import KEY, Record
 
 HEADING = "A summary of the earlier conversation:\n\n"
 _CLEARED = "[This result was removed to make room. If you need it again, read it again, but repeat no change.]"
@@ -54,7 +55,7 @@ def shown(history: Sequence[AnyMessage], view: View) -> list[AnyMessage]:
     within_turn = not rest or not isinstance(rest[0], HumanMessage)
     asked = [each for each in history[:covers] if isinstance(each, HumanMessage)][-1:] if within_turn else []
     # Not a system message: it retells what tools returned, which must not gain that authority.
-    summary = HumanMessage(HEADING + view["text"])
+    summary = HumanMessage(HEADING + view["text"], response_metadata={KEY: Record(is_summary=True)})
     return [*(rules[-1:] if view.get("last_system_only") else rules), *asked, summary, *rest]
 
 

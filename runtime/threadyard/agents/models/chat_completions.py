@@ -47,7 +47,7 @@ class _Stream(AsyncStream[object]):
 
 class ChatCompletions(BaseChatModel):
     model: str
-    provider: str
+    ls_provider: str
     client: OpenAI = Field(exclude=True, repr=False)
     async_client: AsyncOpenAI = Field(exclude=True, repr=False)
     temperature: float | None = None
@@ -61,7 +61,7 @@ class ChatCompletions(BaseChatModel):
         return "chat-completions"
 
     def _get_ls_params(self, stop: list[str] | None = None, **options: Any) -> LangSmithParams:
-        return {**super()._get_ls_params(stop, **options), "ls_provider": self.provider}
+        return {**super()._get_ls_params(stop, **options), "ls_provider": self.ls_provider}
 
     def bind_tools(
         self,

@@ -1,7 +1,7 @@
 """What a failed model call means, for any provider. It is read from types, statuses and codes.
 
-Only an overflow is also known by its words, since most servers give it no code. Classes are known by name, so that no
-provider is imported for the sake of its errors.
+Only an overflow and an unwanted attachment are also known by their words, since most servers give them no code. Classes
+are known by name, so that no provider is imported for the sake of its errors.
 """
 
 import re
@@ -33,9 +33,13 @@ _BAD_REQUEST_ERRORS = (ModelInvalidRequestError, ContextOverflowError, ValueErro
 _OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error", "request_too_large"}
 _OVERFLOW_WORDS = re.compile(
     r"context[ _](length|size|window|limit)|(prompt|input) (is )?too long|too many (input )?tokens"
-    r"|maximum (prompt length|number of tokens allowed)|reduce the length of the messages|too large for model",
+    r"|maximum (prompt length|number of tokens allowed)|reduce the length of the messages|too large for model"
+    r"|model token limit|prompt exceeds max length|range of input length|maximum allowed input length"
+    r"|prompt token count of \d+ exceeds",
     re.IGNORECASE,
 )
+# A model that takes only text: llama.cpp says so with the status 500, and OpenRouter with 404.
+_NO_ATTACHMENTS = re.compile(r"(image|audio|file) input is not supported|support (image|audio|file) input")
 _STOPS = {
     "length": "The model reached its limit of output tokens before it wrote a reply. Raise maxOutputTokens, or lower "
     "reasoning.effort.",
@@ -77,7 +81,7 @@ def is_transient(error: BaseException) -> bool:
     """Whether the same request may succeed later."""
     chain = _chain(error)
     codes = {code for link in chain for code in _codes(link)}
-    if _is_out_of_quota(error) or is_overflow(error):
+    if _is_out_of_quota(error) or is_overflow(error) or _NO_ATTACHMENTS.search(str(error)):
         return False
     if isinstance(error, IncompleteReply | EmptyReply):
         return True
@@ -103,7 +107,8 @@ def is_bad_request(error: BaseException) -> bool:
     """Whether the fault may lie in what was sent."""
     if isinstance(error, Stopped):
         return error.reason != "length"
-    return isinstance(error, _BAD_REQUEST_ERRORS) or status_of(error) in (400, 413, 422) or is_overflow(error)
+    is_invalid = isinstance(error, _BAD_REQUEST_ERRORS) or status_of(error) in (400, 413, 422)
+    return is_invalid or is_overflow(error) or bool(_NO_ATTACHMENTS.search(str(error)))
 
 
 def status_of(error: BaseException) -> int | None:

@@ -14,9 +14,10 @@ from pydantic import ValidationError
 
 from threadyard.agents.models import openai
 from threadyard.agents.models.model import Model, ModelUnavailable, Settings
-from threadyard.agents.models.providers import INTEGRATIONS, provider_of, required_key
+from threadyard.agents.models.providers import INTEGRATIONS, provider_of, required_key, specs_of, would_leak_key
 from threadyard.agents.redaction import hide
 from threadyard.errors import StartupError
+from threadyard.specs.agent import AgentSpec
 from threadyard.specs.base import problems
 from threadyard.specs.model import ModelSpec
 
@@ -54,13 +55,19 @@ class UnderTest:
 UNDER_TEST: ContextVar[UnderTest | None] = ContextVar("threadyard.under_test", default=None)
 
 
-def make_model(spec: ModelSpec, source: str) -> Model:
+def make_models(agent: AgentSpec, source: str) -> list[Model]:
+    """An agent's own model, and then its fallbacks."""
+    return [make_model(spec, source, keyless=would_leak_key(agent, spec)) for spec in specs_of(agent)]
+
+
+def make_model(spec: ModelSpec, source: str, *, keyless: bool = False) -> Model:
     """`source` says where the model is named, for messages."""
     test = UNDER_TEST.get()
-    model = openai.scripted(spec.model, test.script_url) if test and test.script_url else _provided(spec, source)
+    script_url = test and test.script_url
+    model = openai.scripted(spec.model, script_url) if script_url else _provided(spec, source, keyless=keyless)
     if spec.temperature is not None and (model.client.profile or {}).get("temperature") is False:
         log.warning("%s: temperature is ignored. %s takes none.", source, spec.model)
-        return make_model(spec.model_copy(update={"temperature": None}), source)
+        return make_model(spec.model_copy(update={"temperature": None}), source, keyless=keyless)
     client = model.client.model_copy(update={"callbacks": [test.watcher]}) if test else model.client
     window = spec.context_window or model.window or (client.profile or {}).get("max_input_tokens")
     return replace(model, client=client, window=window)
@@ -72,7 +79,7 @@ def missing_setting(spec: ModelSpec, source: str) -> str | None:
     return client.variable if isinstance(client, _Unavailable) else None
 
 
-def _provided(spec: ModelSpec, source: str) -> Model:
+def _provided(spec: ModelSpec, source: str, *, keyless: bool = False) -> Model:
     provider = provider_of(spec, source)
     integration = INTEGRATIONS[provider]
     if find_spec(integration.package) is None:
@@ -85,8 +92,8 @@ def _provided(spec: ModelSpec, source: str) -> Model:
     if spec.api_key_env and not integration.key_variable:
         raise StartupError(f"{source}: {provider} takes no key, only the cloud's own credentials. Remove apiKeyEnv.")
     url = spec.base_url or _variable(integration.url_variable)
-    key = _variable(spec.api_key_env or integration.key_variable)
-    if key and spec.api_key_env:
+    key = None if keyless else _variable(spec.api_key_env or integration.key_variable)
+    if key:
         hide(key)
     try:
         if not key and (variable := required_key(spec)):

@@ -21,13 +21,12 @@ from threadyard.agents.models.dialects import in_dialect
 from threadyard.agents.models.model import Model
 from threadyard.agents.models.record import KEY, Record, record_of
 from threadyard.agents.models.replies import CALL_BLOCKS
-from threadyard.agents.notice_format import EMPTY_NOTICE, format_notices
+from threadyard.agents.notice_format import EMPTY_NOTICE, escaped, format_notices
 
 _UNANSWERED = "Outcome unknown: the turn ended before this call returned. It may or may not have run."
 _STOPPED = "\n\n[The user stopped this reply here.]"
 _NO_ATTACHMENT = "[An attachment is left out here, as the model refused it.]"
 _NO_CONTENT = "[This is left out, as the model refused it.]"
-_PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
 
 
@@ -96,6 +95,16 @@ def sendable(prompt: Prompt, model: Model, strip: Strip = Strip.NOTHING) -> tupl
     return in_dialect(prompt.system, request.messages, model.dialect), record
 
 
+def has_unanswered(history: Sequence[AnyMessage]) -> bool:
+    """Whether a new turn follows one that ended with no reply. The cause of that may still be in the history."""
+    last = [each.type for each in history if _awaits_answer(each) or isinstance(each, AIMessage)][-2:]
+    return last in (["human", "human"], ["tool", "human"])
+
+
+def _awaits_answer(message: AnyMessage) -> bool:
+    return isinstance(message, HumanMessage | ToolMessage) and not record_of(message).get("is_summary")
+
+
 def _levels(history: Sequence[AnyMessage], model: Model, strip: int) -> list[int]:
     """What is left out of each message. What once had to be left out for this model stays out."""
     levels, by_later_requests, is_newest = [], 0, True
@@ -105,6 +114,8 @@ def _levels(history: Sequence[AnyMessage], model: Model, strip: int) -> list[int
             levels.append(by_later_requests)
             record = record_of(message)
             strip, is_newest = record.get("stripped", 0) if record.get("origin") == model.origin else 0, True
+        elif not _awaits_answer(message):
+            levels.append(by_later_requests)
         else:
             levels.append(max(by_later_requests, 0 if is_newest and isinstance(message, HumanMessage) else strip))
             is_newest = False
@@ -129,7 +140,10 @@ class _Request:
             result.status = message.status
             self.messages.append(result)
         else:
-            self.messages.append(message.model_copy(update={"content": _content(message, level)}) if level else message)
+            content = _content(message, level)
+            self.messages.append(
+                message if content is message.content else message.model_copy(update={"content": content})
+            )
 
     def changed(self, notices: Mapping[str, str]) -> dict[str, str]:
         """The notices that the model has not yet seen in this form."""
@@ -175,7 +189,7 @@ class _Request:
         given = call["id"] or ""
         self._uses[given] += 1
         is_repeat = self._uses[given] > 1 and (self._model.dialect.unique_call_ids or not is_own)
-        keeps = not is_repeat and (is_own or _PORTABLE_ID.fullmatch(given))
+        keeps = not is_repeat and (is_own or self._model.dialect.call_ids.fullmatch(given))
         name = _NOT_IN_NAMES.sub("_", call["name"])[:64] or "unnamed"
         return {**call, "id": given if keeps else call_id(f"{self._uses[given]} {given}"), "name": name}
 
@@ -184,10 +198,13 @@ def _content(message: AnyMessage, level: int) -> str | list[str | dict[Any, Any]
     if level >= Strip.UNANSWERED:
         return _NO_CONTENT
     if level >= Strip.ATTACHMENTS and attachments_of(message):
-        return "\n".join(
-            block["text"] if block.get("type") == "text" else _NO_ATTACHMENT for block in blocks_of(message)
-        )
-    return message.content
+        texts = (block["text"] if block.get("type") == "text" else _NO_ATTACHMENT for block in blocks_of(message))
+        return escaped("\n".join(texts))
+    if isinstance(message.content, str):
+        return escaped(message.content)
+    return [
+        {**each, "text": escaped(each["text"])} if each.get("type") == "text" else each for each in blocks_of(message)
+    ]
 
 
 def _as_it_came(message: AIMessage, calls: list[ToolCall]) -> AIMessage:

@@ -26,6 +26,8 @@ class Dialect:
     one_system_message: bool = False
     """It takes one system message, first, and wants the user to speak first and last."""
     unique_call_ids: bool = True
+    call_ids: re.Pattern[str] = re.compile(r"[a-zA-Z0-9_-]{1,40}")
+    """The ids that it takes for calls that another model made."""
     attachments_in_results: bool = True
     user_after_result: bool = True
     """It takes a user's message straight after a tool's result."""
@@ -76,6 +78,8 @@ class Settings:
     def client(self, kind: type[Client], rest: str, **fields: object) -> Client:
         """Make a client. `modelOptions` that are not among its fields go into the field `rest`, for the request."""
         known = {name for key, each in kind.model_fields.items() for name in (key, each.alias)}
+        # On a client these are for tracing. Providers have settings of the same names.
+        known -= {"metadata", "tags"}
         options = self.spec.model_options
         given: dict[str, Any] = {"model": self.spec.model, "temperature": self.spec.temperature, **fields}
         given |= {name: value for name, value in options.items() if name in known}

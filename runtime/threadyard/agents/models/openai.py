@@ -4,12 +4,13 @@ import asyncio
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from urllib.parse import urlsplit
 
 from langchain_core.language_models import ModelProfile
 from langchain_openai import ChatOpenAI
-from openai import AsyncOpenAI, OpenAI
+from openai import AsyncOpenAI, DefaultAsyncHttpxClient, DefaultHttpxClient, OpenAI
 
 from threadyard.agents.models.chat_completions import ChatCompletions
 from threadyard.agents.models.model import TIMEOUT_SECONDS, Dialect, Model, Settings
@@ -23,6 +24,8 @@ NEEDS_RESPONSES = re.compile(r"gpt-(5\.[6-9]|[6-9])|(gpt-5[.\d]*|o\d)-pro|(gpt-[
 # OpenAI refuses a request that gives one of these an effort.
 _WITHOUT_REASONING = re.compile(r"(ft:)?(gpt-[34]|chatgpt|gpt-5[.\d]*-chat)", re.IGNORECASE)
 _OWN_HOST = re.compile(r"([a-z]+\.)?api\.openai\.com")
+_CHAT = Dialect(unique_call_ids=False, attachments_in_results=False)
+_MISTRAL = replace(_CHAT, one_system_message=True, user_after_result=False, call_ids=re.compile("[a-zA-Z0-9]{9}"))
 
 
 def make(settings: Settings) -> Model:
@@ -54,25 +57,23 @@ def chat(url: str, settings: Settings, key: Key, provider: str, profile: ModelPr
         "max_completion_tokens" if is_own else "max_tokens": spec.max_output_tokens,
         "reasoning_effort": _effort(settings),
     }
-    sdk = {"base_url": url, "timeout": TIMEOUT_SECONDS, "max_retries": 0}
+    # LangChain reads these two variables for Responses, and the SDK reads neither.
+    organization = os.environ.get("OPENAI_ORG_ID") or os.environ.get("OPENAI_ORGANIZATION") or None
+    proxy = os.environ.get("OPENAI_PROXY") or None
+    sdk = {"base_url": url, "organization": organization, "timeout": TIMEOUT_SECONDS, "max_retries": 0}
+    async_key = partial(asyncio.to_thread, key) if callable(key) else key
     client = settings.client(
         ChatCompletions,
         "extra_body",
-        provider=provider,
-        client=OpenAI(api_key=key, **sdk),  # type: ignore[arg-type]
-        async_client=AsyncOpenAI(api_key=partial(asyncio.to_thread, key) if callable(key) else key, **sdk),  # type: ignore[arg-type]
+        ls_provider=provider,
+        client=OpenAI(api_key=key, http_client=proxy and DefaultHttpxClient(proxy=proxy), **sdk),  # type: ignore[arg-type]
+        async_client=AsyncOpenAI(api_key=async_key, http_client=proxy and DefaultAsyncHttpxClient(proxy=proxy), **sdk),  # type: ignore[arg-type]
         body={name: value for name, value in body.items() if value is not None},
         profile=profile,
     )
-    # Mistral's models keep its rule about the order of roles, whichever server runs them.
+    # Mistral's models keep its rules, whichever server runs them.
     is_mistral = family_of(spec.model.rpartition("/")[2]) == "mistral"
-    dialect = Dialect(
-        one_system_message=is_mistral,
-        unique_call_ids=False,
-        attachments_in_results=False,
-        user_after_result=not is_mistral,
-    )
-    return Model(client, f"{provider}/chat/{spec.model}", dialect)
+    return Model(client, f"{provider}/chat/{spec.model}", _MISTRAL if is_mistral else _CHAT)
 
 
 def _responses(url: str, settings: Settings, key: Key, provider: str) -> Model:

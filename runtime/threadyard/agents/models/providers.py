@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from threadyard.agents.models.names import warning_for
 from threadyard.errors import StartupError
@@ -67,6 +68,16 @@ def required_key(spec: ModelSpec) -> str | None:
     """The variable without which the model cannot be called. A server at the spec's own address may need none."""
     integration = INTEGRATIONS[provider_of(spec)]
     return spec.api_key_env or (integration.key_variable if integration.needs_key and not spec.base_url else None)
+
+
+def would_leak_key(agent: AgentSpec, fallback: ModelSpec) -> bool:
+    """Whether a fallback that names no key would take the agent's own to another host."""
+    if not fallback.base_url or fallback.api_key_env:
+        return False
+    own = INTEGRATIONS[provider_of(agent)]
+    is_same_key = INTEGRATIONS[provider_of(fallback)].key_variable == (agent.api_key_env or own.key_variable)
+    own_url = agent.base_url or os.environ.get(own.url_variable, "")
+    return is_same_key and urlsplit(own_url).hostname != urlsplit(fallback.base_url).hostname
 
 
 def specs_of(agent: AgentSpec) -> list[ModelSpec]:

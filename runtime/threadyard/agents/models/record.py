@@ -27,6 +27,8 @@ class Record(TypedDict, total=False):
     """How much had to be left out of the request before the model took it. See `history.Strip`."""
     stop_reason: StopReason
     """Why the reply is cut short."""
+    is_summary: bool
+    """Marks the message that stands for the earlier conversation. It is no reply, and is never stored."""
 
 
 def record_of(message: BaseMessage) -> Record:

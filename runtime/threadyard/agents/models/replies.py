@@ -23,11 +23,18 @@ _RAW_ARGUMENTS = ("arguments", "input", "partial_json")
 _RAW_CALLS = ("tool_calls", "function_call")
 _STOP_REASONS: dict[str, StopReason] = {
     "length": "length",
+    "max_tokens": "length",
     "model_length": "length",
     "context_exceeded": "length",
     "refusal": "refusal",
     "content_filter": "content_filter",
+    "sensitive": "content_filter",
 }
+# Servers have many words for a whole reply, such as `eos`, so it is the words for a broken one that are listed.
+_BROKEN = (
+    *("error", "abort", "cancelled", "incomplete", "network_error", "insufficient_system_resource"),
+    *("other", "unexpected_tool_call", "too_many_tool_calls", "missing_thought_signature"),  # Gemini
+)
 _OUT_OF_ROOM = ("model_length", "context_exceeded")
 
 
@@ -78,7 +85,7 @@ def silence_as_error() -> Iterator[None]:
 def checked(reply: AIMessage, streamed: Sequence[ToolCallChunk], record: Record) -> AIMessage:
     """The message to store for a reply. Raises if it broke off, or has neither text nor a call."""
     finish = _finish_reason(reply)
-    if finish is None or finish.startswith("error"):
+    if finish is None or finish.startswith(_BROKEN):
         raise IncompleteReply(finish)
     stop = next((reason for start, reason in _STOP_REASONS.items() if finish.startswith(start)), None)
     text = text_of(reply)
@@ -107,7 +114,9 @@ def _finish_reason(reply: AIMessage) -> str | None:
     if (metadata.get("prompt_feedback") or {}).get("block_reason"):
         return "content_filter"
     names = ("normalized_finish_reason", "finish_reason", "done_reason")
-    reason = next((str(metadata[name]) for name in names if metadata.get(name)), None)
+    # LangChain's word for any reason that it does not know.
+    is_unknown = str(metadata.get(names[0])).startswith("other")
+    reason = next((str(metadata[name]).lower() for name in names[is_unknown:] if metadata.get(name)), None)
     return "refusal" if reason and any(block.get("type") == "refusal" for block in blocks_of(reply)) else reason
 
 
