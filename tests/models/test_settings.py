@@ -168,7 +168,7 @@ async def test_options_and_variables_that_share_a_name_with_the_clients_own_reac
     monkeypatch.setenv("OPENAI_ORGANIZATION", "org-1")
 
     async def proxy(request):
-        seen.append((request.host, request.headers["openai-organization"], await request.json()))
+        seen.append((request.headers["host"], request.headers["openai-organization"], await request.json()))
         return web.json_response({}, status=401)
 
     async with responding(proxy) as url:
