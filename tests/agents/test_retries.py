@@ -9,7 +9,7 @@ from aiohttp import web
 from tests.agents.authoring import asked
 from tests.agents.in_process import CODER_FILE, relay, responding, running
 from tests.serving import CODER
-from threadyard.agents import retrying
+from threadyard.agents.models import retrying
 from threadyard.testing import Script
 
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from langchain_core.messages import ToolMessage
 
 from tests.agents.in_process import running
 from threadyard.testing import Script
@@ -35,7 +36,7 @@ def call(tmp_path, monkeypatch, scripted, thread):
             turn = await api.turn(thread, thread)
             assert turn.text == "Done.", turn
             state = (await api.get(f"/threads/{thread}/state")).json()["values"]
-        assert scripted.requests[-1]["messages"][-1]["content"] == state["messages"][-2]["content"]
+        assert scripted.requests[-1]["messages"][-1]["content"] == ToolMessage(**state["messages"][-2]).text
         return turn.result, state
 
     return call

@@ -1,5 +1,6 @@
 import shutil
 
+from tests.agents.authoring import prompt
 from tests.examples.research import FOLDER, research_and_approve
 from tests.serving import MODEL_KEY, Server
 from threadyard.testing import Script, ScriptedModel
@@ -19,6 +20,6 @@ async def test_the_research_example_plans_delegates_and_publishes_once_approved(
         finally:
             server.stop()
     assert "[corpus/leases.md]" in (server.sandbox("t") / "workspace/published/fencing.md").read_text()
-    first_prompt = model.requests[0]["messages"][0]["content"]
+    first_prompt = prompt(model.requests[0])
     for part in ("[pending] Publish it", "cite-sources", "Do not fill the gap", "Finds and quotes"):
         assert part in first_prompt

@@ -54,7 +54,7 @@ def test_all_broken_routes_are_listed_together_with_their_causes(tmp_path):
     broken = {
         "a/agent.yaml": ("model: [", "not valid YAML: line 1"),
         "b/agent.yaml": ("", "model: gpt-5.4-mini"),
-        "c/agent.yaml": ("model: m\nsystem_prompt: x", "The keys are model, provider, systemPrompt"),
+        "c/agent.yaml": ("model: m\nsystem_prompt: x", "The keys are model, provider, api"),
         "d/agent.yaml": (b"model: caf\xe9 au lait", "UTF-8"),
         "e/index.py": ("\nimport no_such_module", "line 2: ModuleNotFoundError"),
         "f/index.py": ("def (", "SyntaxError"),

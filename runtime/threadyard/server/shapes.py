@@ -94,10 +94,10 @@ def shapes(message_format: str) -> Mapping[str, Schema]:
                 "updated_at": _TIME,
                 "metadata": _OBJECT,
                 "status": {"type": "string", "enum": ["idle", "busy", "interrupted"]},
-                "usage": _record(
-                    dict.fromkeys(("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens"), _COUNT)
-                ),
             },
+            usage=_record(
+                dict.fromkeys(("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens"), _COUNT)
+            ),
             last_error=TEXT,
         ),
         "ThreadPage": _record({"threads": _list(ref("Thread")), "next_cursor": _or_null(TEXT)}),

@@ -97,7 +97,7 @@ def thread_body(thread: Thread) -> Mapping[str, object]:
         "updated_at": format_time(thread.updated_at),
         "metadata": {**thread.metadata, "parked_route": thread.pause.route} if thread.pause else thread.metadata,
         "status": thread.status,
-        "usage": vars(thread.usage),
+        **({"usage": vars(thread.usage)} if any(vars(thread.usage).values()) else {}),
         **({"last_error": thread.last_error} if thread.last_error else {}),
     }
 

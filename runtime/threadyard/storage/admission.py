@@ -15,7 +15,7 @@ from threadyard.storage.ownership import Applicant
 from threadyard.storage.pauses import Answer, Pause, Resumption
 from threadyard.storage.runs import Caller, Run, RunStatus
 from threadyard.storage.tables import Now, runs
-from threadyard.storage.usage import Usage
+from threadyard.storage.usage import NOTHING, Usage
 from threadyard.storage.workspaces import WorkspaceRecord
 
 
@@ -82,8 +82,8 @@ class EarlierRun:
     status: RunStatus
     error: str | None
     output: bytes | None
-    usage: Usage
-    stop_reason: str | None
+    usage: Usage = NOTHING
+    stop_reason: str | None = None
 
 
 _INSERT = runs.insert().values(created_at=Now(), status="running", attempts=1, cancelling=False)

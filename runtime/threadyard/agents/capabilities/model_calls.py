@@ -116,7 +116,7 @@ def _is_going_nowhere(history: Sequence[AnyMessage], reply: AIMessage) -> bool:
 
 
 def _is_cut_off(reply: AnyMessage) -> bool:
-    calls = getattr(reply, "tool_calls", ())
+    calls = reply.tool_calls if isinstance(reply, AIMessage) else []
     return record_of(reply).get("stop_reason") == "length" and len(calls) == 1 and INVALID_JSON in calls[0]["args"]
 
 

@@ -95,12 +95,13 @@ def models_of(app: App) -> Iterator[tuple[str, ModelSpec]]:
 def name_warnings(app: App) -> list[str]:
     """A warning for each model that the app names which is deprecated, or looks misspelt."""
     named = [(source, spec.model, provider_of(spec)) for source, spec in models_of(app)]
-    others = {"summarization.model": app.config.summarization, "memory.distill.model": app.config.memory.distill}
-    named += [
-        (source, each.model, each.provider or family_of(each.model) or "openai")
-        for source, each in others.items()
-        if each.model
-    ]
+    summarization, distill = app.config.summarization, app.config.memory.distill
+    for source, model, provider in (
+        ("summarization.model", summarization.model, summarization.provider),
+        ("memory.distill.model", distill.model, distill.provider),
+    ):
+        if model:
+            named.append((source, model, provider or family_of(model) or "openai"))
     found = ((source, warning_for(model, provider)) for source, model, provider in named)
     return [*dict.fromkeys(f"{source}: {warning}" for source, warning in found if warning)]
 
