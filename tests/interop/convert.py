@@ -9,7 +9,8 @@ import numpy
 from huggingface_hub import snapshot_download
 
 files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-folder = Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files))
+revision = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
+folder = Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", revision=revision, allow_patterns=files))
 config, tokenizer = (json.loads((folder / name).read_text()) for name in files[:2])
 heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
 
