@@ -45,8 +45,8 @@ for name, entry in json.loads(content[8:start]).items():
             # llama.cpp rotates neighbouring pairs, where the original rotates halves.
             tensor = tensor.reshape(count, 2, -1, entry["shape"][1]).swapaxes(1, 2)
         tensor = tensor.reshape(entry["shape"])
-        writer.add_tensor(
-            names.get_name(name, try_suffixes=[".weight"]), tensor.astype(numpy.float16) if tensor.ndim > 1 else tensor
-        )
+        # Without a processor's newer instructions, llama.cpp generates several times faster from 8 bits than from 16.
+        kind = gguf.GGMLQuantizationType.Q8_0 if tensor.ndim > 1 else gguf.GGMLQuantizationType.F32
+        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(tensor, kind), raw_dtype=kind)
 for write in (writer.write_header_to_file, writer.write_kv_data_to_file, writer.write_tensors_to_file, writer.close):
     write()

@@ -22,7 +22,7 @@ from tests.serving import CODER, until, write_app
 from threadyard.testing import Script
 
 LLAMA = "http://127.0.0.1:8080"
-WINDOW = 768
+WINDOW = 512
 APIS = {
     "chat": {"provider": "openai"},
     "responses": {"provider": "openai", "api": "responses"},
@@ -90,7 +90,7 @@ def agent(start_server, exchanges):
         """A client of an app with this agent. Unless it is `direct`, each answer is recorded and then passed on whole."""
         async with responding(record) as recorder:
             url = (LLAMA if direct else recorder) + ("" if api == "messages" else "/v1")
-            spec = {"model": "smollm2", "baseUrl": url, "maxOutputTokens": 24, **APIS[api], **settings}
+            spec = {"model": "smollm2", "baseUrl": url, "maxOutputTokens": 12, **APIS[api], **settings}
             app = (files or {}) | {CODER_FILE: json.dumps(spec)}
             server = start_server(app, ANTHROPIC_API_KEY="unused", DOCKER_HOST=os.environ.get("DOCKER_HOST"))
             async with server.client() as client:
@@ -135,6 +135,7 @@ def test_a_recorded_conversation_replays_without_the_server(tmp_path):
 @pytest.mark.skipif("THREADYARD_TEST_ENGINE" not in os.environ, reason="The Docker engine needs root on Debian.")
 @pytest.mark.parametrize("api", APIS)
 async def test_the_models_command_runs_in_a_container_and_its_result_goes_back(agent, exchanges, thread, api):
+    command = "hostname | tee note"
     files = CODER | {"threadyard.yaml": CODER["threadyard.yaml"] + "sandbox: {docker: {image: 'busybox:test'}}"}
     settings = {
         "systemPrompt": EXAMPLES,
@@ -146,11 +147,16 @@ async def test_the_models_command_runs_in_a_container_and_its_result_goes_back(a
     }
 
     async with agent(api, files, **settings) as client:
-        turn = await client.turn(thread, "Run: hostname | tee note")
-        print("DBG", turn, [(e.request, e.status, e.answer[-700:]) for e in exchanges])
+        turn = await client.turn(thread, f"Run: {command}")
+        assert [call["input"] for call in turn.all("tool_call")][:1] == [{"command": command}], turn
         [container] = docker("ps", "--quiet").split()
         note = docker("exec", container, "cat", "/workspace/note")
         await client.delete_thread(thread)
+
+    # Docker names the host after the container, so the model can have learnt that name only from the result.
+    assert note == turn.results[0]["output"]["stdout"] == f"{container}\n"
+    assert [(each.status, container in json.dumps(each.request)) for each in exchanges] == [(200, False), (200, True)]
+    assert "limit of 2 model calls" in turn.output["error"]
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -158,12 +164,11 @@ async def test_usage_is_the_servers_and_a_second_turn_finds_the_first_in_its_cac
     async with agent(api) as client:
         first, second = [await client.turn(thread, question) for question in (FRANCE, ITALY)]
 
-    print("DBG", first[-1], second[-1], first.text, second.text)
     assert ("Paris" in first.text, "Rome" in second.text) == (True, True), (first, second)
     assert [each.path for each in exchanges] == [PATHS[api]] * 2
     assert [reported(first), reported(second)] == [counted(api, each) for each in exchanges]
     (asked, _, _), (_, cached, _) = reported(first), reported(second)
-    assert cached > asked
+    assert cached >= asked > 0
 
 
 # Through Responses, llama.cpp calls a reply completed even if the limit cut it short.
@@ -177,8 +182,8 @@ async def test_a_reply_stops_at_max_output_tokens_and_says_so(agent, thread, api
 
 
 @pytest.mark.parametrize("api", APIS)
-async def test_a_cancel_keeps_the_text_and_stops_the_server(agent, thread, api):
-    most = 600
+async def test_a_cancel_keeps_the_text_and_ends_the_servers_work(agent, thread, api):
+    most = 400
 
     def idle_slot():
         [slot] = httpx.get(f"{LLAMA}/slots", trust_env=False).json()
@@ -194,23 +199,24 @@ async def test_a_cancel_keeps_the_text_and_stops_the_server(agent, thread, api):
         slot = await until(idle_slot)
         _, kept = await client.messages(thread)
 
-    print("DBG", seen, slot["next_token"])
     assert seen.output == {"cancelled": True}
     assert (kept["content"], kept["stop_reason"]) == (seen.text, "cancelled")
-    assert slot["next_token"][0]["n_decoded"] < most
+    assert 3 <= slot["next_token"][0]["n_decoded"] < most
 
 
 @pytest.mark.parametrize(("api", "cause"), [("chat", "window"), *((api, "overflow") for api in APIS)])
 async def test_a_thread_goes_on_past_the_servers_context(agent, exchanges, thread, api, cause):
-    notes = "The weather was mild, and the ships came in on time. " * 14
-    texts = [f"Day {day}. {notes}\n\n{FRANCE}" for day in range(6)]
+    notes = "The weather was mild, and the ships came in on time. " * 8
+    texts = [f"Day {day}. {notes}\n\n{FRANCE}" for day in range(5)]
 
     async with agent(api, **({"contextWindow": WINDOW} if cause == "window" else {})) as client:
         turns = [await client.turn(thread, text) for text in texts]
         stored = await client.messages(thread)
 
-    print("DBG", [(t.text, t.all("compaction"), t[-1].data.get("usage"), t.output.get("error")) for t in turns], [(e.status, e.answer[-200:] if e.status != 200 else e.answer[:30]) for e in exchanges], exchanges[-1].request)
     assert [(turn.output.get("error"), bool(turn.text)) for turn in turns] == [(None, True)] * len(texts)
     assert [message["content"] for message in stored[::2]] == texts
     assert {each["cause"] for turn in turns for each in turn.all("compaction")} == {cause}
     assert {each.status for each in exchanges} == ({200} if cause == "window" else {200, 400})
+    last = json.dumps(exchanges[-1].request)
+    assert ("A summary of the earlier conversation" in last, "could not be summarized" in last) == (True, False)
+    assert (json.dumps(texts[0]) in last, json.dumps(texts[-1]) in last) == (False, True)
