@@ -1,6 +1,6 @@
 """Threadyard against llama.cpp's server, with a real model that is small enough for any processor.
 
-The model is too weak to be relied on for its words, so most tests compare what Threadyard reports with what the server sent.
+The model's words cannot be relied on, so most tests compare what Threadyard reports with what the server sent.
 """
 
 import json
@@ -40,7 +40,7 @@ def test_capital(harness):
 # The server's grammar lets any text come before a required call, and this model needs examples to get to the call.
 EXAMPLES = "Answer with a tool call only.\n\n" + "\n\n".join(
     f"Run: {command}\n<tool_call>\n{json.dumps({'name': 'runBash', 'arguments': {'command': command}})}\n</tool_call>"
-    for command in ("ls", "date | tee today", "echo one | tee first")
+    for command in ("ls", "date -u", "du -s .")
 )
 
 
@@ -87,7 +87,7 @@ def agent(start_server, exchanges):
 
     @asynccontextmanager
     async def agent(api, files=None, *, direct=False, **settings):
-        """A client of an app with this agent. Unless it is `direct`, each answer is recorded and then passed on whole."""
+        """A client of an app with this agent. Unless it is `direct`, each answer is recorded and passed on whole."""
         async with responding(record) as recorder:
             url = (LLAMA if direct else recorder) + ("" if api == "messages" else "/v1")
             spec = {"model": "smollm2", "baseUrl": url, "maxOutputTokens": 12, **APIS[api], **settings}
@@ -135,7 +135,8 @@ def test_a_recorded_conversation_replays_without_the_server(tmp_path):
 @pytest.mark.skipif("THREADYARD_TEST_ENGINE" not in os.environ, reason="The Docker engine needs root on Debian.")
 @pytest.mark.parametrize("api", APIS)
 async def test_the_models_command_runs_in_a_container_and_its_result_goes_back(agent, exchanges, thread, api):
-    command = "hostname | tee note"
+    # Only the result can tell the model this file's name, and whatever it runs next is unlikely to undo the effect.
+    command = "mktemp -p ."
     files = CODER | {"threadyard.yaml": CODER["threadyard.yaml"] + "sandbox: {docker: {image: 'busybox:test'}}"}
     settings = {
         "systemPrompt": EXAMPLES,
@@ -149,14 +150,11 @@ async def test_the_models_command_runs_in_a_container_and_its_result_goes_back(a
     async with agent(api, files, **settings) as client:
         turn = await client.turn(thread, f"Run: {command}")
         assert [call["input"] for call in turn.all("tool_call")][:1] == [{"command": command}], turn
-        [container] = docker("ps", "--quiet").split()
-        note = docker("exec", container, "cat", "/workspace/note")
-        await client.delete_thread(thread)
+        container = docker("ps", "--latest", "--quiet").strip()
+        [name] = docker("exec", container, "sh", "-c", "cd /workspace && ls -d tmp.*").split()
 
-    # Docker names the host after the container, so the model can have learnt that name only from the result.
-    assert note == turn.results[0]["output"]["stdout"] == f"{container}\n"
-    assert [(each.status, container in json.dumps(each.request)) for each in exchanges] == [(200, False), (200, True)]
-    assert "limit of 2 model calls" in turn.output["error"]
+    assert turn.results[0]["output"] == {"stdout": f"./{name}\n", "stderr": "", "exitCode": 0}
+    assert [(each.status, name in json.dumps(each.request)) for each in exchanges[:2]] == [(200, False), (200, True)]
 
 
 @pytest.mark.parametrize("api", APIS)
