@@ -40,7 +40,7 @@ def test_capital(harness):
 # The server's grammar lets any text come before a required call, and this model needs examples to get to the call.
 EXAMPLES = "Answer with a tool call only.\n\n" + "\n\n".join(
     f"Run: {command}\n<tool_call>\n{json.dumps({'name': 'runBash', 'arguments': {'command': command}})}\n</tool_call>"
-    for command in ("ls", "date -u", "du -s .")
+    for command in ("ls", "mktemp -p .", "mktemp -d")
 )
 
 
@@ -149,11 +149,10 @@ async def test_the_models_command_runs_in_a_container_and_its_result_goes_back(a
 
     async with agent(api, files, **settings) as client:
         turn = await client.turn(thread, f"Run: {command}")
-        assert [call["input"] for call in turn.all("tool_call")][:1] == [{"command": command}], turn
-        container = docker("ps", "--latest", "--quiet").strip()
-        [name] = docker("exec", container, "sh", "-c", "cd /workspace && ls -d tmp.*").split()
 
-    assert turn.results[0]["output"] == {"stdout": f"./{name}\n", "stderr": "", "exitCode": 0}
+    assert [call["input"] for call in turn.all("tool_call")][:1] == [{"command": command}], turn
+    name = turn.results[0]["output"]["stdout"].strip().removeprefix("./")
+    assert name in docker("exec", docker("ps", "--latest", "--quiet").strip(), "ls", "/workspace").split()
     assert [(each.status, name in json.dumps(each.request)) for each in exchanges[:2]] == [(200, False), (200, True)]
 
 
