@@ -17,12 +17,14 @@ with_engine() (
   trap 'rm -rf --one-file-system "$THREADYARD_TEST_ENGINE"' EXIT
   export ROOT
   export -f start_engine until_ok fail
-  unshare --net --mount --pid --fork --kill-child --mount-proc bash -euo pipefail -c 'start_engine; "$@"; exit' bash "$@"
+  # shellcheck disable=SC2016 # The inner shell expands its own arguments.
+  unshare --net --mount --pid --fork --kill-child --mount-proc bash -euo pipefail \
+    -c 'start_engine "$1"; "${@:2}"; exit' bash "$THREADYARD_TEST_ENGINE" "$@"
 )
 
-# Only for with_engine, whose namespaces keep the mount and the engine from the rest of the machine.
+# start_engine FOLDER is only for with_engine, whose namespaces keep the mount and the engine from the rest of the machine.
 start_engine() {
-  local engine=$ROOT/.tools/docker state=$THREADYARD_TEST_ENGINE
+  local engine=$ROOT/.tools/docker state=$1
   export PATH=$engine/usr/bin:$engine/usr/sbin:$ROOT/.venv/bin:/usr/sbin:/usr/bin:/sbin:/bin DOCKER_HOST=unix://$state/docker.sock
   mount -t tmpfs tmpfs /run
   ip link set lo up
