@@ -135,6 +135,35 @@ async def test_other_servers_words_for_an_end_are_understood(answered_with, fini
     assert ("error" in turn.output, turn[-1].data.get("stop_reason")) == (error, reason)
 
 
+async def test_arguments_that_a_stream_repeats_at_its_end_count_once(answered_with):
+    again = {"tool_calls": [{"index": 0, "function": {"arguments": '{"text": "a"}'}}]}
+
+    turn, _ = await answered_with(events(call('{"text": "a"}', id="x", index=0), again), events({"content": "Ok."}))
+
+    assert turn.result["output"] == ["a", 1, []]
+
+
+async def test_input_that_a_claude_server_counts_only_at_the_start_is_reported(tmp_path, monkeypatch):
+    usage = {"input_tokens": 19, "cache_read_input_tokens": 27, "output_tokens": 0}
+    frames = {
+        "message_start": {"message": {"id": "m", "role": "assistant", "model": "m", "content": [], "usage": usage}},
+        "content_block_start": {"index": 0, "content_block": {"type": "text", "text": ""}},
+        "content_block_delta": {"index": 0, "delta": {"type": "text_delta", "text": "Hi."}},
+        "message_delta": {"delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 12}},
+    }
+    body = "".join(f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n" for name, data in frames.items())
+
+    async def answer(_):
+        return web.Response(text=body, content_type="text/event-stream")
+
+    async with responding(answer) as url:
+        files = {CODER_FILE: f"model: m\nprovider: anthropic\nbaseUrl: {url.removesuffix('/v1')}"}
+        async with running(tmp_path, files, monkeypatch, url) as api:
+            turn = await api.turn("thread", "go")
+
+    assert [*turn[-1].data["usage"].values()] == [46, 27, 12, 0]
+
+
 async def test_calls_that_keep_being_cut_off_end_the_turn(answered_with):
     turn, requests = await answered_with(*(events(call('{"text": "lo'), finish="length") for _ in range(4)))
 

@@ -57,6 +57,12 @@ PARTS = {
             ("kubernetes_asyncio.leaderelection.leaderelection:LeaderElection.try_acquire_or_renew", takes("self")),
         ],
     },
+    "langchain-anthropic": {
+        "counting input that is reported only at the start": [
+            ("langchain_anthropic:ChatAnthropic._make_message_chunk_from_anthropic_event", takes("self", "event")),
+            ("langchain_anthropic:ChatAnthropic._astream", uses("self._make_message_chunk_from_anthropic_event(")),
+        ],
+    },
     "langchain-aws": {
         "reading Bedrock in a thread of its own": [
             ("langchain_aws:ChatBedrockConverse._stream", TAKES_MESSAGES),

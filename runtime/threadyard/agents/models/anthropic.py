@@ -1,12 +1,36 @@
 """Claude, through Anthropic's Messages API."""
 
+from collections.abc import AsyncIterator
+from typing import Any
+
+from anthropic.types import RawMessageStreamEvent
 from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AnyMessage, SystemMessage
+from langchain_core.outputs import ChatGenerationChunk
+from pydantic import PrivateAttr
 
 from threadyard.agents.models.model import TIMEOUT_SECONDS, Dialect, Model, Settings, signs_prefix
 
 _EFFORTS = ("low", "medium", "high", "xhigh")
 _BREAKPOINT = {"type": "ephemeral"}
+_INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class _Claude(ChatAnthropic):
+    """Counts the input of servers that report it only as a stream starts. LangChain reads only the end."""
+
+    _usage_at_start: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    def _astream(self, *arguments: Any, **options: Any) -> AsyncIterator[ChatGenerationChunk]:
+        # A copy, so that what one stream has seen is its own.
+        return ChatAnthropic._astream(self.model_copy(), *arguments, **options)
+
+    def _make_message_chunk_from_anthropic_event(self, event: RawMessageStreamEvent, **options: Any) -> Any:
+        if event.type == "message_start" and event.message.usage:
+            self._usage_at_start = dict(event.message.usage)
+        elif event.type == "message_delta" and event.usage.input_tokens is None:
+            event.usage = event.usage.model_copy(update={name: self._usage_at_start.get(name) for name in _INPUT})
+        return super()._make_message_chunk_from_anthropic_event(event, **options)
 
 
 def make(settings: Settings) -> Model:
@@ -15,7 +39,7 @@ def make(settings: Settings) -> Model:
 
 def claude(settings: Settings, provider: str, **connection: object) -> Model:
     client = settings.client(
-        ChatAnthropic,
+        _Claude,
         "model_kwargs.extra_body",
         max_tokens=settings.spec.max_output_tokens,
         reasoning_effort=settings.effort(_EFFORTS),

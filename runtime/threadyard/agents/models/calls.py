@@ -43,9 +43,12 @@ def repaired(message: AIMessage, streamed: Sequence[ToolCallChunk], *, is_cut_sh
 
 
 def _arguments(text: str | None) -> dict[str, Any]:
+    # Some providers send no text for a call that has no arguments.
+    whole = text or "{}"
+    # Some streams end a call with all of its arguments once more, as llama.cpp's Responses does.
+    half = whole[: len(whole) // 2]
     try:
-        # Some providers send no text for a call that has no arguments.
-        value = json.loads(text or "{}", parse_constant=_refuse)
+        value = json.loads(half if half * 2 == whole else whole, parse_constant=_refuse)
     except (ValueError, RecursionError):
         value = None
     return value if isinstance(value, dict) else {INVALID_JSON: text}

@@ -131,4 +131,4 @@ def _native(reply: AIMessage, calls: int) -> Record:
 
 
 def _without_arguments(block: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in block.items() if name not in _RAW_ARGUMENTS}
+    return {name: value for name, value in block.items() if name not in _RAW_ARGUMENTS and value is not None}
