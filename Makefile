@@ -54,7 +54,7 @@ crds: venv ## Generate the CRDs from the models
 	@.venv/bin/python -m threadyard.specs.crds crds charts/threadyard/files
 
 models: venv ## Copy the model names that the pinned SDKs list
-	@.venv/bin/python -m tests.agents.sdk_models
+	@.venv/bin/python -m tests.agents.models.sdk_models
 
 postgres:
 	@.ci/postgres.sh

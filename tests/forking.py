@@ -5,7 +5,9 @@ import os
 import sys
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["threadyard.cli", "threadyard.server.process", "langchain_openai", "openai.resources"])
+_CONTEXT.set_forkserver_preload(
+    ["threadyard.cli", "threadyard.server.hosting.process", "langchain_openai", "openai.resources"]
+)
 
 
 class Forked:

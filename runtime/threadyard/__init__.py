@@ -2,9 +2,9 @@
 
 from threadyard.context import Context, SyncContext, current_context, idempotent
 from threadyard.embedding import create_app, open_memory
+from threadyard.loading.agent import Agent, Approve, Delegation, Retry, Rule, Tools
+from threadyard.loading.memory import Memory
 from threadyard.middleware import Request, User, allow, reject
-from threadyard.routes.agent import Agent, Approve, Delegation, Retry, Rule, Tools
-from threadyard.routes.memory import Memory
 from threadyard.sandbox.filesystem import FileInfo, Filesystem, FilesystemWrapper, LoggingFilesystem
 from threadyard.sandbox.protocol import CommandResult
 from threadyard.specs.agent import Skill

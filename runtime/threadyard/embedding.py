@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from threadyard.memory import MemoryStore
-    from threadyard.server.embedded import EmbeddedApp
+    from threadyard.server.hosting.embedded import EmbeddedApp
 
 
 def create_app(
@@ -20,7 +20,7 @@ def create_app(
     `auth="host"` says that the host checks every caller itself.
     """
     # FastAPI and LangGraph take seconds to import, and most who import threadyard need neither.
-    from threadyard.server.embedded import EmbeddedApp
+    from threadyard.server.hosting.embedded import EmbeddedApp
 
     return EmbeddedApp(Path(folder), auth)
 
@@ -28,8 +28,8 @@ def create_app(
 @asynccontextmanager
 async def open_memory(folder: str | os.PathLike[str]) -> AsyncIterator["MemoryStore"]:
     """The long-term memory of the app in `folder`, which may be running meanwhile."""
-    from threadyard.server.assembly import visit_memory
+    from threadyard.server.hosting.assembly import open_memory_store
     from threadyard.server.settings import read_settings
 
-    async with visit_memory(read_settings(Path(folder), os.environ)) as (_, store):
+    async with open_memory_store(read_settings(Path(folder), os.environ)) as (_, store):
         yield store

@@ -13,15 +13,15 @@ from langgraph.func import entrypoint
 
 from threadyard.agents.context import RunContext
 from threadyard.agents.middleware import Middleware, ModelHandler, ToolHandler
-from threadyard.agents.program import Program
-from threadyard.agents.programs import build_programs
+from threadyard.agents.programs.builder import build_programs
+from threadyard.agents.programs.program import Program
 from threadyard.agents.redaction import Redactor
 from threadyard.build.langgraph import obstacles
 from threadyard.errors import StartupError
+from threadyard.loading.app import load_app
+from threadyard.loading.route import App
 from threadyard.permissions.gate import Gate
 from threadyard.permissions.policy import Policy
-from threadyard.routes.app import load_app
-from threadyard.routes.route import App
 from threadyard.sandbox.protocol import SandboxUnavailable
 from threadyard.storage.runs import Caller
 
@@ -38,7 +38,7 @@ def load_graphs(folder: Path) -> Mapping[str, object]:
 class _Nothing:
     """In place of the workspace, the grants and the memory. The platform decides what is run again after a crash."""
 
-    async def claim_call(self, key: str) -> bool:
+    async def record_call(self, key: str) -> bool:
         return True
 
     async def release_call(self, key: str) -> None:

@@ -6,9 +6,9 @@ import pytest
 
 from tests.serving import Server, write_app
 from threadyard.agents.notice_format import EMPTY_NOTICE, split_notices
-from threadyard.agents.programs import build_programs
+from threadyard.agents.programs.builder import build_programs
 from threadyard.errors import StartupError
-from threadyard.routes.app import load_app
+from threadyard.loading.app import load_app
 
 AGENT = "model: gpt-5.4-mini\n"
 

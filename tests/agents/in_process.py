@@ -10,10 +10,10 @@ from aiohttp.test_utils import TestServer as HttpServer
 from tests.client import Client
 from tests.serving import MODEL_KEY, write_app
 from threadyard.agents.redaction import Redactor
-from threadyard.routes.app import load_app
-from threadyard.server.access import NoForeignPages
-from threadyard.server.api import open_api
-from threadyard.server.assembly import open_replica
+from threadyard.loading.app import load_app
+from threadyard.server.app import open_api
+from threadyard.server.auth.guard import NoForeignPages
+from threadyard.server.hosting.assembly import open_replica
 from threadyard.server.settings import read_settings
 
 CODER_FILE = "src/app/coder/agent.yaml"

@@ -5,8 +5,8 @@ import pytest
 from tests.manual import DOCS, app_of
 from tests.serving import write_app
 from tests.telemetry.queries import ALERTS, metrics_in
-from threadyard.agents.programs import build_programs
-from threadyard.routes.app import load_app
+from threadyard.agents.programs.builder import build_programs
+from threadyard.loading.app import load_app
 from threadyard.telemetry.metrics import Metrics
 
 PAGES = [page.name for page in sorted(DOCS.glob("*.md")) if 'title="' in page.read_text()]

@@ -15,7 +15,7 @@ from tests.serving import CODER, MODEL_KEY, write_app
 from threadyard.client import message
 from threadyard.storage.admission import RunRequest, admit
 from threadyard.storage.database import open_database
-from threadyard.storage.ownership import Applicant
+from threadyard.storage.ownership import Placement
 from threadyard.testing import Script
 
 
@@ -68,7 +68,7 @@ def test_it_joins_the_server_that_has_the_database_and_stops_quietly_in_mid_stre
 def test_it_serves_an_app_by_itself_takes_over_no_run_and_the_browsers_link_works_once(tmp_path, scripted):
     async def leave_a_run():
         async with open_database(tmp_path / ".threadyard") as database:
-            await database.transact(admit, RunRequest("left", "/coder#agent", {}), Applicant("dead"))
+            await database.transact(admit, RunRequest("left", "/coder#agent", {}), Placement("dead"))
 
     asyncio.run(leave_a_run())
     scripted.add(Script().user("anyone there").reply("Yes."))

@@ -97,7 +97,7 @@ async def test_an_unreadable_answer_is_tried_again_and_an_empty_one_is_not(datab
 
 async def test_a_job_is_one_living_replicas_at_a_time_and_waits_its_interval(database):
     async def claimants(names, every=timedelta(hours=1)):
-        claims = await asyncio.gather(*(database.transact(jobs.claim, "prune", every, name) for name in names))
+        claims = await asyncio.gather(*(database.transact(jobs.take, "prune", every, name) for name in names))
         return [name for name, claimed in zip(names, claims, strict=True) if claimed]
 
     for name in "abcd":

@@ -12,8 +12,8 @@ from tests.manual import app_of
 from tests.serving import until, write_app
 from threadyard.agents.redaction import Redactor
 from threadyard.errors import StartupError
-from threadyard.routes.app import load_app
-from threadyard.server.assembly import open_replica
+from threadyard.loading.app import load_app
+from threadyard.server.hosting.assembly import open_replica
 from threadyard.server.settings import read_settings
 from threadyard.testing import Script
 

@@ -12,8 +12,8 @@ from kind.postgres import query
 from tests.client import Turn, code, read_events, thread_path
 from tests.replicas.fleet import OK, TOKEN, Fleet, settled
 from tests.serving import until
-from threadyard.server import envelopes
-from threadyard.storage.ownership import Journey
+from threadyard.server.forwarding import sealing
+from threadyard.storage.ownership import Routing
 from threadyard.testing import Script
 
 AGUI = "/agui/%2Fcoder%23agent"
@@ -148,12 +148,12 @@ async def test_only_a_replica_can_forward_and_only_for_one_hop(fleet, api, threa
     body = json.dumps(api.body("say hello")).encode()
 
     async def send(sealed, content=None):
-        return await api.post(envelopes.PATH, headers={envelopes.SEAL: sealed.seal}, content=content or sealed.content)
+        return await api.post(sealing.PATH, headers={sealing.SEAL: sealed.seal}, content=content or sealed.content)
 
-    genuine, another = (envelopes.seal(key, scope, body, Journey("run")) for _ in range(2))
-    assert (await send(envelopes.seal(Fernet.generate_key(), scope, body, Journey("run")))).status_code == 404
+    genuine, another = (sealing.seal(key, scope, body, Routing("run")) for _ in range(2))
+    assert (await send(sealing.seal(Fernet.generate_key(), scope, body, Routing("run")))).status_code == 404
     assert (await send(genuine, another.content)).status_code == 404
-    assert (await send(envelopes.seal(key, scope | {"headers": []}, body, Journey("run")))).status_code == 401
+    assert (await send(sealing.seal(key, scope | {"headers": []}, body, Routing("run")))).status_code == 401
     assert (await send(genuine)).status_code == 200
     assert fleet.owner(thread) is fleet.servers[1]
 
@@ -165,7 +165,7 @@ async def test_only_a_replica_can_forward_and_only_for_one_hop(fleet, api, threa
             other,
         )
     reattach = scope | {"method": "GET", "path": f"/threads/{other}/runs/stream"}
-    assert (await send(envelopes.seal(key, reattach, b"", Journey()))).status_code == 421
+    assert (await send(sealing.seal(key, reattach, b"", Routing()))).status_code == 421
 
 
 async def test_an_owners_address_at_which_another_server_answers_is_passed_over(fleet, api, thread):

@@ -2,12 +2,12 @@ import asyncio
 
 from tests.serving import CODER, write_app
 from threadyard.agents.redaction import Redactor
-from threadyard.routes.app import load_app
-from threadyard.server.assembly import open_replica
+from threadyard.loading.app import load_app
+from threadyard.server.hosting.assembly import open_replica
 from threadyard.server.settings import read_settings
 from threadyard.storage import admission, replicas, threads
 from threadyard.storage.database import open_database
-from threadyard.storage.ownership import Applicant
+from threadyard.storage.ownership import Placement
 from threadyard.testing import Script
 
 
@@ -44,7 +44,7 @@ async def test_a_deleted_conversation_cannot_be_read_from_the_databases_files(ap
 async def test_a_guest_takes_over_no_run(tmp_path):
     app, settings = load_app(write_app(tmp_path, CODER)), read_settings(tmp_path, {})
     async with open_database(settings.state_dir) as database:
-        await database.transact(admission.admit, admission.RunRequest("t", "/coder#agent", {}), Applicant("dead"))
+        await database.transact(admission.admit, admission.RunRequest("t", "/coder#agent", {}), Placement("dead"))
 
     async with open_replica(app, settings, Redactor({}), guest=True) as guest:
         assert (await guest.services.database.transact(threads.get, "t")).owner == "dead"

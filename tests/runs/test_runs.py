@@ -8,13 +8,14 @@ import pytest
 from tests.client import code, thread_path
 from tests.serving import CODER, MODEL_KEY, until, write_app
 from threadyard.agents.redaction import Redactor
-from threadyard.routes.app import load_app
+from threadyard.loading.app import load_app
 from threadyard.runs import execution
-from threadyard.server.assembly import open_replica
+from threadyard.server.hosting.assembly import open_replica
 from threadyard.server.settings import read_settings
-from threadyard.storage import checkpoints, threads
+from threadyard.storage import threads
 from threadyard.storage.admission import RunRequest
-from threadyard.storage.ownership import Journey
+from threadyard.storage.history import checkpoints
+from threadyard.storage.ownership import Routing
 from threadyard.testing import Script
 
 
@@ -133,7 +134,7 @@ async def replica(tmp_path, scripted, monkeypatch):
 async def test_a_caller_cancelled_during_admission_does_not_strand_the_run(replica, scripted):
     scripted.add(Script().user("stranded").reply("No."))
     request = RunRequest("t", "/coder#agent", {"messages": [{"role": "user", "content": "stranded"}]})
-    caller = asyncio.create_task(replica.start(request, Journey()))
+    caller = asyncio.create_task(replica.start(request, Routing()))
     await asyncio.sleep(0)
     caller.cancel()
 
@@ -149,7 +150,7 @@ async def test_a_full_database_fails_the_run_and_spares_the_thread(replica, scri
     scripted.add(Script().user("big").hold("big").reply("x" * 200_000))
     request = RunRequest("t", "/coder#agent", {"messages": [{"role": "user", "content": "big"}]})
     database = replica.services.database
-    feed = await replica.start(request, Journey())
+    feed = await replica.start(request, Routing())
     await scripted.until_held("big")
 
     await database.transact(lambda connection: connection.exec_driver_sql("PRAGMA max_page_count=1").all())
@@ -162,7 +163,7 @@ async def test_a_full_database_fails_the_run_and_spares_the_thread(replica, scri
         return (await database.transact(threads.get, "t")).status == "idle"
 
     await until(freed)
-    assert len((await (await replica.start(request, Journey())).ending()).output["messages"]) == 3
+    assert len((await (await replica.start(request, Routing())).ending()).output["messages"]) == 3
 
 
 async def test_an_ending_that_the_database_keeps_refusing_still_frees_the_thread(replica, monkeypatch):
@@ -171,7 +172,7 @@ async def test_an_ending_that_the_database_keeps_refusing_still_frees_the_thread
 
     monkeypatch.setattr(checkpoints, "drop_superseded", refuse)
     monkeypatch.setattr(execution, "_RETRY_SECONDS", 0)
-    await replica.start(RunRequest("t", "/coder#agent", {"messages": [{"role": "user", "content": "hi"}]}), Journey())
+    await replica.start(RunRequest("t", "/coder#agent", {"messages": [{"role": "user", "content": "hi"}]}), Routing())
 
     async def last_error():
         return (await replica.services.database.transact(threads.get, "t")).last_error

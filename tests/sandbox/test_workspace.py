@@ -14,7 +14,7 @@ from threadyard.sandbox.workspace import Sandboxes, Workspace
 from threadyard.storage import admission, runs, threads, workspaces
 from threadyard.storage.admission import RunRequest
 from threadyard.storage.database import open_database
-from threadyard.storage.ownership import Applicant
+from threadyard.storage.ownership import Placement
 
 
 class FaultyProvider(LocalProvider):
@@ -54,7 +54,7 @@ async def database(tmp_path):
 @pytest.fixture
 async def take_over(database, provider, seed):
     """The thread's workspace as a new owner finds it, knowing only what is in the database."""
-    await database.transact(admission.admit, RunRequest("Ticket/42", "/a#agent", {}), Applicant("0"))
+    await database.transact(admission.admit, RunRequest("Ticket/42", "/a#agent", {}), Placement("0"))
 
     async def take_over():
         [run] = await database.transact(runs.adopt_orphans, new_sandbox_name("replica"))
@@ -123,7 +123,7 @@ async def test_a_command_that_was_recorded_just_before_a_crash_is_not_started_af
     await (await take_over()).files.list(".")
     [crashed] = await database.transact(runs.adopt_orphans, "crashed")
     async with provider.open(provider.names[0], "Ticket/42") as sandbox:
-        await database.transact(workspaces.claim_command, crashed.lease, "key", sandbox.instance_id, "claim")
+        await database.transact(workspaces.record_command, crashed.lease, "key", sandbox.instance_id, "claim")
     workspace = await take_over()
 
     with pytest.raises(OutcomeUnknown):

@@ -2,12 +2,12 @@ from langgraph.checkpoint.base import empty_checkpoint
 
 from threadyard.storage import admission, runs
 from threadyard.storage.admission import RunRequest
-from threadyard.storage.checkpointer import Checkpointer
-from threadyard.storage.ownership import Applicant
+from threadyard.storage.history.checkpointer import Checkpointer
+from threadyard.storage.ownership import Placement
 
 
 async def admit(database):
-    return (await database.transact(admission.admit, RunRequest("t", "/a#agent", {}), Applicant("replica"))).lease
+    return (await database.transact(admission.admit, RunRequest("t", "/a#agent", {}), Placement("replica"))).lease
 
 
 async def step(database, lease, namespace="", size=1, **metadata):

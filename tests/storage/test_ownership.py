@@ -5,9 +5,9 @@ from langgraph.checkpoint.base import empty_checkpoint
 
 from threadyard.storage import admission, ownership, replicas, runs, tables, threads, workspaces
 from threadyard.storage.admission import EarlierRun, RunRequest
-from threadyard.storage.checkpointer import Checkpointer
 from threadyard.storage.fence import LeaseLost
-from threadyard.storage.ownership import Applicant, Elsewhere, Journey
+from threadyard.storage.history.checkpointer import Checkpointer
+from threadyard.storage.ownership import NotOwner, Placement, Routing
 from threadyard.storage.replicas import Member
 from threadyard.storage.runs import Caller
 from threadyard.storage.workspaces import WorkspaceRecord
@@ -19,7 +19,7 @@ WRITES = {
     "checkpoint": lambda database, lease: Checkpointer(database, lease).aput(CONFIG, empty_checkpoint(), {}, {}),
     "first checkpoint": lambda database, lease: first_checkpoint(Checkpointer(database, lease, starts_purely=True)),
     "pending write": lambda database, lease: Checkpointer(database, lease).aput_writes(CONFIG, [("a", 1)], "task"),
-    "command": lambda database, lease: database.transact(workspaces.claim_command, lease, "key", "instance", "claim"),
+    "command": lambda database, lease: database.transact(workspaces.record_command, lease, "key", "instance", "claim"),
     "workspace": lambda database, lease: database.transact(workspaces.save, lease, WorkspaceRecord("name")),
     "ending": lambda database, lease: database.transact(runs.finish, lease, "completed"),
 }
@@ -37,7 +37,7 @@ async def taken_over(database):
 
 async def deleted_and_made_again(database):
     await database.transact(threads.end_deletion, "t", await database.transact(threads.begin_deletion, "t"))
-    return await database.transact(admission.admit, REQUEST, Applicant("first"))
+    return await database.transact(admission.admit, REQUEST, Placement("first"))
 
 
 async def contents(database):
@@ -49,7 +49,7 @@ async def contents(database):
 @pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
 @pytest.mark.parametrize("supersede", [taken_over, deleted_and_made_again])
 async def test_only_the_current_holder_of_a_thread_can_write(database, supersede, write):
-    old = await database.transact(admission.admit, REQUEST, Applicant("first"))
+    old = await database.transact(admission.admit, REQUEST, Placement("first"))
     new = await supersede(database)
     before = await contents(database)
 
@@ -73,7 +73,7 @@ async def join(database, *names, draining=False):
 
 
 async def test_a_former_holder_cannot_replace_its_own_checkpoint(database):
-    checkpointer = Checkpointer(database, (await database.transact(admission.admit, REQUEST, Applicant("first"))).lease)
+    checkpointer = Checkpointer(database, (await database.transact(admission.admit, REQUEST, Placement("first"))).lease)
     config = await checkpointer.aput(CONFIG, empty_checkpoint(), {}, {})
     await taken_over(database)
     before = await contents(database)
@@ -85,7 +85,7 @@ async def test_a_former_holder_cannot_replace_its_own_checkpoint(database):
 
 async def test_a_run_is_taken_over_only_once_its_owners_heartbeat_has_lapsed(database):
     await join(database, "first", "second")
-    await database.transact(admission.admit, REQUEST, Applicant("first"))
+    await database.transact(admission.admit, REQUEST, Placement("first"))
     await age(database, "second", steady_since=60)
     await join(database, "second")
     assert await database.transact(runs.adopt_orphans, "second") == []
@@ -99,7 +99,7 @@ async def test_a_run_is_taken_over_only_once_its_owners_heartbeat_has_lapsed(dat
 
 async def test_after_an_outage_no_replica_is_taken_for_dead(database):
     await join(database, "first", "second")
-    await database.transact(admission.admit, REQUEST, Applicant("first"))
+    await database.transact(admission.admit, REQUEST, Placement("first"))
     for name in ("first", "second"):
         await age(database, name, heartbeat_at=60, steady_since=600)
 
@@ -109,7 +109,7 @@ async def test_after_an_outage_no_replica_is_taken_for_dead(database):
 
 
 async def test_of_many_admissions_and_then_adoptions_at_once_one_succeeds(database):
-    tries = [database.transact(admission.admit, REQUEST, Applicant(f"a{number}")) for number in range(30)]
+    tries = [database.transact(admission.admit, REQUEST, Placement(f"a{number}")) for number in range(30)]
     outcomes = await asyncio.gather(*tries, return_exceptions=True)
     assert sorted(type(outcome).__name__ for outcome in outcomes) == ["Run"] + ["RunInFlight"] * 29
 
@@ -121,7 +121,7 @@ async def test_of_many_admissions_and_then_adoptions_at_once_one_succeeds(databa
 async def test_a_callers_limit_holds_across_simultaneous_admissions(database):
     def admit(connection, number):
         request = RunRequest(f"t{number}", "/a#agent", {}, caller=Caller("acme"))
-        admission.limit_caller(connection, admission.admit(connection, request, Applicant("a")), 3)
+        admission.limit_caller(connection, admission.admit(connection, request, Placement("a")), 3)
 
     outcomes = await asyncio.gather(*(database.transact(admit, n) for n in range(30)), return_exceptions=True)
 
@@ -129,27 +129,27 @@ async def test_a_callers_limit_holds_across_simultaneous_admissions(database):
 
 
 @pytest.mark.parametrize(
-    ("owner_drains", "applicant", "placed"),
+    ("owner_drains", "placement", "placed"),
     [
-        (False, Applicant("other"), "owner"),
-        (True, Applicant("other"), "here"),
-        (False, Applicant("other", Journey(tried=frozenset({"owner"}))), "here"),
-        (False, Applicant("other", Journey(forwarded=True)), "here"),
-        (False, Applicant("owner", refusal=admission.ServerBusy), "other"),
-        (False, Applicant("owner", Journey(forwarded=True), admission.ServerBusy), "declined"),
-        (True, Applicant("other", refusal=admission.ServerBusy), "refused"),
+        (False, Placement("other"), "owner"),
+        (True, Placement("other"), "here"),
+        (False, Placement("other", Routing(tried=frozenset({"owner"}))), "here"),
+        (False, Placement("other", Routing(forwarded=True)), "here"),
+        (False, Placement("owner", refusal=admission.ServerBusy), "other"),
+        (False, Placement("owner", Routing(forwarded=True), admission.ServerBusy), "declined"),
+        (True, Placement("other", refusal=admission.ServerBusy), "refused"),
     ],
 )
-async def test_an_idle_thread_stays_with_its_owner_while_that_one_takes_it(database, owner_drains, applicant, placed):
-    run = await database.transact(admission.admit, REQUEST, Applicant("owner"))
+async def test_an_idle_thread_stays_with_its_owner_while_that_one_takes_it(database, owner_drains, placement, placed):
+    run = await database.transact(admission.admit, REQUEST, Placement("owner"))
     await database.transact(runs.finish, run.lease, "completed")
     await join(database, "owner", draining=owner_drains)
     await join(database, "other")
 
     try:
-        found = await database.transact(admission.admit, REQUEST, applicant) and "here"
-    except Elsewhere as elsewhere:
-        found = elsewhere.owner.id if elsewhere.owner else "declined"
+        found = await database.transact(admission.admit, REQUEST, placement) and "here"
+    except NotOwner as not_owner:
+        found = not_owner.owner.id if not_owner.owner else "declined"
     except admission.ServerBusy:
         found = "refused"
 
@@ -157,9 +157,9 @@ async def test_an_idle_thread_stays_with_its_owner_while_that_one_takes_it(datab
 
 
 async def test_a_request_that_is_tried_again_finds_its_run_and_never_a_later_thread(database):
-    run = await database.transact(admission.admit, REQUEST, Applicant("a", Journey("run")))
+    run = await database.transact(admission.admit, REQUEST, Placement("a", Routing("run")))
     await database.transact(runs.finish, run.lease, "completed")
-    again = Applicant("b", Journey("run", run.incarnation))
+    again = Placement("b", Routing("run", run.incarnation))
 
     assert await database.transact(admission.admit, REQUEST, again) == EarlierRun(
         "run", run.incarnation, "completed", None, None
@@ -175,7 +175,7 @@ async def test_only_crashes_without_progress_use_up_attempts(database):
         [run] = await database.transact(runs.adopt_orphans, replica)
         return run
 
-    await database.transact(admission.admit, REQUEST, Applicant("a"))
+    await database.transact(admission.admit, REQUEST, Placement("a"))
     assert (await adopt("b")).attempts == 2
 
     await database.transact(ownership.release, (await adopt("c")).lease)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from langchain.agents import create_agent
 
-from threadyard.agents import scope
 from threadyard.agents.capabilities import (
     approvals,
     argument_checks,
@@ -29,6 +28,7 @@ from threadyard.agents.middleware import Middleware
 from threadyard.agents.refusals import Refusals
 from threadyard.agents.setup import Graph, Setup
 from threadyard.agents.tool_calls import ToolCalls
+from threadyard.agents.tools import scope
 from threadyard.errors import StartupError, noting
 
 log = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from threadyard.agents.models.factory import UNDER_TEST, make_model
 from threadyard.agents.models.retrying import retrying
 from threadyard.agents.redaction import Redactor
 from threadyard.errors import StartupError
+from threadyard.loading.route import App
 from threadyard.memory.distillation import Ask
 from threadyard.memory.embedder import Embedder
-from threadyard.routes.route import App
 from threadyard.specs.agent import AgentSpec
 from threadyard.specs.memory import Distill
 

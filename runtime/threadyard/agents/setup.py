@@ -10,7 +10,7 @@ from langgraph.graph.state import CompiledStateGraph
 from threadyard.agents.context import RunContext
 from threadyard.agents.models.factory import make_models
 from threadyard.agents.models.model import Model
-from threadyard.routes.route import App, Route
+from threadyard.loading.route import App, Route
 from threadyard.specs.agent import AgentSpec
 
 Graph = CompiledStateGraph[Any, RunContext, Any, Any]

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from threadyard.build import files
-from threadyard.routes.route import App
+from threadyard.loading.route import App
 from threadyard.specs.status import API_VERSION
 
 _SECRETS = (".env*", "*.env", "*.pem", "*.key", "*.p12", "id_rsa*", "id_ed25519*", ".netrc")

@@ -7,7 +7,7 @@ from typing import Any
 
 from threadyard.build import files
 from threadyard.errors import StartupError
-from threadyard.routes.route import App, Route
+from threadyard.loading.route import App, Route
 from threadyard.specs.agent import AgentSpec, RuleSpec
 
 ENTRIES = "langgraph_entries.py"

@@ -6,18 +6,20 @@ from typing import Annotated
 
 import typer
 
-from threadyard.cli import authoring, db, manual, memory, threads
-from threadyard.cli.build import build
-from threadyard.cli.chat import chat
-from threadyard.cli.dev import dev
-from threadyard.cli.evaluate import evaluate
-from threadyard.cli.inspect import inspect
-from threadyard.cli.new import new
+from threadyard.cli import db, manual, memory
+from threadyard.cli.apps import authoring
+from threadyard.cli.apps.build import build
+from threadyard.cli.apps.dev import dev
+from threadyard.cli.apps.evaluate import evaluate
+from threadyard.cli.apps.new import new
+from threadyard.cli.apps.start import start
+from threadyard.cli.apps.test import run_tests
+from threadyard.cli.apps.verify import verify
 from threadyard.cli.options import say
-from threadyard.cli.run import run
-from threadyard.cli.start import start
-from threadyard.cli.test import run_tests
-from threadyard.cli.verify import verify
+from threadyard.cli.threads import manage
+from threadyard.cli.threads.chat import chat
+from threadyard.cli.threads.inspect import inspect
+from threadyard.cli.threads.run import run
 from threadyard.client import ApiFailure
 from threadyard.errors import StartupError
 
@@ -28,7 +30,7 @@ commands.command("test", context_settings={"ignore_unknown_options": True})(run_
 commands.command("eval")(evaluate)
 for other in (build, manual.docs, manual.add):
     commands.command()(other)
-for name, group in {"threads": threads, "memory": memory, "db": db}.items():
+for name, group in {"threads": manage, "memory": memory, "db": db}.items():
     commands.add_typer(group.commands, name=name)
 
 

@@ -28,9 +28,9 @@ def move(
 
 
 async def _move(settings: Settings, source: Path | None) -> None:
-    from threadyard.routes.app import load_config
-    from threadyard.storage import sqlite
+    from threadyard.loading.app import load_config
     from threadyard.storage.database import STATE_FILE, DatabaseUnavailable, names_postgres, open_database
+    from threadyard.storage.engines import sqlite
 
     if not names_postgres(settings.database_url):
         raise StartupError("DATABASE_URL does not name Postgres. Set it to postgresql://user:password@host/database.")
@@ -39,7 +39,7 @@ async def _move(settings: Settings, source: Path | None) -> None:
     schema = settings.schema_for(load_config(settings.root))
     with sqlite.open_engine(file) as engine, engine.begin() as origin:
         async with open_database(settings.state_dir, settings.database_url, schema) as target:
-            from threadyard.storage.moving import copy
+            from threadyard.storage.engines.moving import copy
 
             try:
                 await target.transact(lambda db: copy(origin, db, lambda name, count: typer.echo(f"{name}: {count}")))

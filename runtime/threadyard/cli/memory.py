@@ -25,18 +25,18 @@ Which = Annotated[Literal["candidate", "active", "superseded", "all"], typer.Opt
 commands = typer.Typer(no_args_is_help=True, help="Review and look after an app's long-term memory.")
 
 
-def _visit(cwd: Path, work: "Callable[[Database, MemoryStore], Awaitable[T]]") -> T:
+def _with_store(cwd: Path, work: "Callable[[Database, MemoryStore], Awaitable[T]]") -> T:
     settings = load_settings(cwd)
     from threadyard.memory import NoSuchRecord, NotACandidate
-    from threadyard.server.assembly import visit_memory
+    from threadyard.server.hosting.assembly import open_memory_store
     from threadyard.storage.database import DatabaseUnavailable
 
-    async def visit() -> T:
-        async with visit_memory(settings) as (database, store):
+    async def opened() -> T:
+        async with open_memory_store(settings) as (database, store):
             return await work(database, store)
 
     try:
-        return asyncio.run(visit())
+        return asyncio.run(opened())
     except NoSuchRecord as error:
         raise StartupError(f"No record has the id {error}. `threadyard memory list --status all` shows them.") from None
     except NotACandidate as error:
@@ -46,7 +46,7 @@ def _visit(cwd: Path, work: "Callable[[Database, MemoryStore], Awaitable[T]]") -
 
 
 def _use(cwd: Path, work: "Callable[[MemoryStore], Awaitable[T]]") -> T:
-    return _visit(cwd, lambda _, store: work(store))
+    return _with_store(cwd, lambda _, store: work(store))
 
 
 @commands.command("list")
@@ -170,7 +170,7 @@ def _distilling(which: Literal["consolidate", "reflect"]) -> Callable[..., None]
             config = store.config.distill.model_copy(update=changes)
             return Distiller(database, store, config).run(which, None if dry_run else distilling(config), namespace)
 
-        _show(which, _visit(cwd, work), dry_run)
+        _show(which, _with_store(cwd, work), dry_run)
 
     return command
 

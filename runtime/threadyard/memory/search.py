@@ -29,7 +29,7 @@ from threadyard.memory.vectors import Embedding
 from threadyard.specs.base import Spec
 from threadyard.specs.memory import MemoryConfig, MemoryKind
 from threadyard.specs.units import Time
-from threadyard.storage.dialects import is_postgres
+from threadyard.storage.engines.dialects import is_postgres
 
 MAX_QUERY_WORDS = 64
 _DOCUMENT = literal_column("array_to_tsvector(string_to_array(terms, ' '))", type_=column.terms.type)

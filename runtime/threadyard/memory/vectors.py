@@ -9,7 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 from threadyard.errors import StartupError
 from threadyard.memory.records import column
-from threadyard.storage.dialects import is_postgres, take_turns
+from threadyard.storage.engines.dialects import is_postgres, take_turns
 
 _HOME = text("SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'")
 

@@ -22,7 +22,7 @@ from threadyard.memory.records import (
 )
 from threadyard.memory.vectors import Embedding, columns_of
 from threadyard.specs.base import Spec
-from threadyard.storage.dialects import is_postgres, take_turns
+from threadyard.storage.engines.dialects import is_postgres, take_turns
 from threadyard.storage.tables import memories
 
 

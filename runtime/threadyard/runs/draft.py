@@ -8,9 +8,9 @@ from langchain_core.runnables import RunnableConfig
 
 from threadyard.agents.events import Chunk, Text
 from threadyard.agents.models.record import KEY, Record
-from threadyard.agents.program import Program
+from threadyard.agents.programs.program import Program
 from threadyard.agents.surrogates import without_surrogates
-from threadyard.storage.checkpointer import Checkpointer
+from threadyard.storage.history.checkpointer import Checkpointer
 
 _MODEL_NODE = "model"
 

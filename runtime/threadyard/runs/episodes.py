@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 
-from threadyard.agents.documents import one_line
+from threadyard.agents.documents.markdown import one_line
 from threadyard.memory.namespaces import NoScope
 from threadyard.memory.of_run import RunMemory
 from threadyard.memory.records import Record, Source, storable

@@ -11,10 +11,10 @@ from langgraph.errors import GraphDrained, GraphRecursionError
 from langgraph.runtime import RunControl
 from langgraph.types import StateSnapshot
 
+from threadyard.agents.capabilities.steps import step_limit
 from threadyard.agents.context import RunContext
 from threadyard.agents.events import WorkspaceReset
 from threadyard.agents.models.errors import Stopped, explain
-from threadyard.agents.program import step_limit
 from threadyard.agents.refusals import InputRefused
 from threadyard.memory.namespaces import NoScope
 from threadyard.memory.of_run import RunMemory
@@ -29,9 +29,9 @@ from threadyard.runs.state import read_before, read_latest
 from threadyard.runs.turn import CannotPause, config_of, take_turn
 from threadyard.sandbox.workspace import Workspace
 from threadyard.storage import ownership, runs, usage
-from threadyard.storage.checkpointer import Checkpointer
 from threadyard.storage.database import Database, DatabaseUnavailable
 from threadyard.storage.fence import LeaseLost
+from threadyard.storage.history.checkpointer import Checkpointer
 from threadyard.storage.runs import Run
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Execution:
         self._stopped: Cancelled | Detached | None = None
         self._leaving = False
         self._control = RunControl()
-        self._database = services.database.patient(lambda: self._stopped is None)
+        self._database = services.database.retrying(lambda: self._stopped is None)
         self._workspace = Workspace(
             services.sandboxes, self._database, run.lease, run.workspace, run.caller.key, inherited=run.taken_over
         )
@@ -204,7 +204,7 @@ class Execution:
 
     async def _record(self, ending: Ending) -> None:
         """Free the thread. While the database fails, keep trying: nobody else frees a living replica's thread."""
-        database = self._services.database.patient(lambda: not self._leaving)
+        database = self._services.database.retrying(lambda: not self._leaving)
         if isinstance(ending, Detached):
             # If this fails, the run is freed as the replica leaves, or else taken up again here.
             with suppress(DatabaseUnavailable):

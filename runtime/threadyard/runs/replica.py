@@ -1,4 +1,4 @@
-"""This process as an owner of threads. What is another replica's to answer raises Elsewhere."""
+"""This process as an owner of threads. What is another replica's to answer raises NotOwner."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -21,9 +21,9 @@ from threadyard.runs.state import read_state
 from threadyard.runs.upkeep import Upkeep
 from threadyard.storage import admission, ownership, replicas, threads
 from threadyard.storage.admission import EarlierRun, ResumeRequest, RunRequest, ServerBusy
-from threadyard.storage.checkpointer import Checkpointer
 from threadyard.storage.database import DatabaseUnavailable
-from threadyard.storage.ownership import Applicant, Elsewhere, Journey
+from threadyard.storage.history.checkpointer import Checkpointer
+from threadyard.storage.ownership import NotOwner, Placement, Routing
 from threadyard.storage.replicas import Member
 from threadyard.storage.runs import Run
 from threadyard.storage.threads import Thread
@@ -87,35 +87,35 @@ class Replica:
             raise ShuttingDown
         await self._database.urgent().transact(replicas.members)
 
-    async def start(self, request: RunRequest, journey: Journey) -> Feed:
+    async def start(self, request: RunRequest, routing: Routing) -> Feed:
         """Admit a run, or join the one that an earlier try of the request started."""
         routes = self.services.programs
         routes[request.route].prepare(request.input)
-        return await self._admit(request, journey, lambda db, me: admission.admit(db, request, me, routes))
+        return await self._admit(request, routing, lambda db, me: admission.admit(db, request, me, routes))
 
-    async def resume(self, request: ResumeRequest, journey: Journey) -> Feed:
+    async def resume(self, request: ResumeRequest, routing: Routing) -> Feed:
         """Answer a parked thread's prompts, and go on with its turn."""
-        return await self._admit(request, journey, lambda db, me: admission.resume(db, request, me))
+        return await self._admit(request, routing, lambda db, me: admission.resume(db, request, me))
 
     def execution(self, run_id: str | None) -> Execution | None:
         """The run, while it is in flight here."""
         execution = self._executions.by_run.get(run_id or "")
         return execution if execution and not execution.feed.has_ended else None
 
-    async def reach(self, thread: Thread, journey: Journey) -> Execution:
+    async def reach(self, thread: Thread, routing: Routing) -> Execution:
         """The run of a busy thread."""
         if thread.owner == self.id and (execution := self.execution(thread.run_id)):
             return execution
-        raise Elsewhere(await self._owner(thread, journey), thread.incarnation, thread.run_id)
+        raise NotOwner(await self._owner(thread, routing), thread.incarnation, thread.run_id)
 
-    async def cancel(self, thread: Thread, journey: Journey) -> None:
+    async def cancel(self, thread: Thread, routing: Routing) -> None:
         """Returns once the thread's run has ended. The wish is stored first, so it holds whoever has the run next."""
         assert thread.run_id is not None
         await self._database.transact(ownership.request_cancel, thread.run_id)
-        execution = await self.reach(thread, journey)
+        execution = await self.reach(thread, routing)
         execution.cancel()
         if isinstance(await execution.feed.ending(), Detached):
-            raise Elsewhere(None, thread.incarnation, thread.run_id)
+            raise NotOwner(None, thread.incarnation, thread.run_id)
 
     async def abandon(self, run_id: str) -> None:
         """Have a run cancelled, wherever it is, without waiting for its end."""
@@ -125,10 +125,10 @@ class Replica:
             with suppress(DatabaseUnavailable):
                 await self._database.transact(ownership.request_cancel, run_id)
 
-    async def delete_thread(self, thread: Thread, journey: Journey) -> None:
+    async def delete_thread(self, thread: Thread, routing: Routing) -> None:
         """The owner is preferred, since it can wind up the run before the sandbox goes."""
-        if owner := await self._owner(thread, journey):
-            raise Elsewhere(owner, thread.incarnation)
+        if owner := await self._owner(thread, routing):
+            raise NotOwner(owner, thread.incarnation)
         await asyncio.shield(self._deletions.begin(thread.id, thread.incarnation))
 
     async def finish_deleting(self, thread_id: str) -> None:
@@ -136,21 +136,21 @@ class Replica:
         if incarnation := await self._database.transact(threads.incarnation_being_deleted, thread_id):
             await asyncio.shield(self._deletions.begin(thread_id, incarnation))
 
-    async def _owner(self, thread: Thread, journey: Journey) -> Member | None:
+    async def _owner(self, thread: Thread, routing: Routing) -> Member | None:
         if thread.owner in (None, self.id):
             return None
-        return (await self._database.transact(ownership.reachable, self.id, journey)).get(thread.owner or "")
+        return (await self._database.transact(ownership.reachable, self.id, routing)).get(thread.owner or "")
 
     async def _admit(
         self,
         request: RunRequest | ResumeRequest,
-        journey: Journey,
-        admit: Callable[[Connection, Applicant], Run | EarlierRun],
+        routing: Routing,
+        admit: Callable[[Connection, Placement], Run | EarlierRun],
     ) -> Feed:
         refusal = ShuttingDown if self.draining else ServerBusy if self._executions.room <= 0 else None
 
         def within_limits(connection: Connection) -> Run | EarlierRun:
-            if isinstance(run := admit(connection, Applicant(self.id, journey, refusal)), Run):
+            if isinstance(run := admit(connection, Placement(self.id, routing, refusal)), Run):
                 admission.limit_caller(connection, run, self.services.app.config.server.limits.runs_per_caller)
             return run
 
@@ -161,10 +161,10 @@ class Replica:
         if thread is None or thread.incarnation != run.incarnation:
             raise threads.ThreadReplaced
         if thread.run_id == run.id:
-            return (await self.reach(thread, journey)).feed
+            return (await self.reach(thread, routing)).feed
         if run.status == "running":
             # It has ended between the two readings.
-            raise Elsewhere(None, run.incarnation, run.id)
+            raise NotOwner(None, run.incarnation, run.id)
         feed = Feed(run.id, run.incarnation)
         feed.end(replace(await self._recall(thread, run, request), usage=run.usage))
         return feed

@@ -19,7 +19,7 @@ async def run_due_jobs(services: Services, replica_id: str) -> None:
         every = getattr(config.schedule, name)
         if name == "embed" and not (config.vector.model or "embeddings" in services.app.hooks):
             continue
-        if every and await services.database.transact(jobs.claim, name, every, replica_id):
+        if every and await services.database.transact(jobs.take, name, every, replica_id):
             try:
                 await _run(services, name)
             except DatabaseUnavailable:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from threadyard.agents.programs import Program
+from threadyard.agents.programs.builder import Program
 from threadyard.agents.redaction import Redactor
+from threadyard.loading.route import App
 from threadyard.memory.store import MemoryStore
 from threadyard.permissions.policy import Policy
-from threadyard.routes.route import App
 from threadyard.sandbox.workspace import Sandboxes
 from threadyard.storage.database import Database
 from threadyard.telemetry.metrics import Metrics

@@ -6,8 +6,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import StateSnapshot
 
 from threadyard.runs.services import Services
-from threadyard.storage import checkpoints
-from threadyard.storage.checkpointer import Checkpointer
+from threadyard.storage.history import checkpoints
+from threadyard.storage.history.checkpointer import Checkpointer
 from threadyard.storage.runs import Run
 from threadyard.storage.threads import Thread
 

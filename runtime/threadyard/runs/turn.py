@@ -13,14 +13,14 @@ from langgraph.runtime import RunControl
 from langgraph.types import Command, Interrupt
 from pydantic_core import to_jsonable_python
 
+from threadyard.agents.capabilities.steps import step_limit
 from threadyard.agents.context import RunContext
 from threadyard.agents.events import Event
-from threadyard.agents.program import step_limit
-from threadyard.agents.programs import Program
+from threadyard.agents.programs.builder import Program
 from threadyard.agents.streaming import Noticed, events_of
 from threadyard.runs.draft import Draft
 from threadyard.runs.endings import Completed, Parked
-from threadyard.storage.checkpointer import Checkpointer
+from threadyard.storage.history.checkpointer import Checkpointer
 from threadyard.storage.pauses import Pause, Prompt, Resumption
 from threadyard.storage.runs import Run
 

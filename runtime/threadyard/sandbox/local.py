@@ -28,23 +28,23 @@ class LocalProvider:
 
     @asynccontextmanager
     async def open(self, name: str, thread_id: str) -> AsyncIterator[Sandbox]:
-        home = self._folder / check_name(name)
+        folder = self._folder / check_name(name)
         try:
-            (home / "workspace").mkdir(parents=True, exist_ok=True)
+            (folder / "workspace").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise SandboxUnavailable(f"The sandbox's folder could not be made: {error}.") from error
-        async with self._connected(home) as sandbox:
+        async with self._connected(folder) as sandbox:
             yield sandbox
 
     async def phase(self, name: str) -> str:
         return "Local"
 
     async def release(self, name: str) -> None:
-        home = self._folder / check_name(name)
-        if (home / "workspace").is_dir():
-            async with self._connected(home) as sandbox:
+        folder = self._folder / check_name(name)
+        if (folder / "workspace").is_dir():
+            async with self._connected(folder) as sandbox:
                 await sandbox.kill_all()
-            (home / "instance-id").unlink(missing_ok=True)
+            (folder / "instance-id").unlink(missing_ok=True)
 
     async def destroy(self, name: str) -> None:
         await self.release(name)
@@ -53,20 +53,24 @@ class LocalProvider:
     async def aclose(self) -> None:
         await self._held.aclose()
 
-    def _connected(self, home: Path) -> AbstractAsyncContextManager[ShellSandbox]:
-        return self._held.hold(lambda: _connect(home, self._env))
+    def _connected(self, folder: Path) -> AbstractAsyncContextManager[ShellSandbox]:
+        return self._held.hold(lambda: _connect(folder, self._env))
 
 
-async def _connect(home: Path, env: Mapping[str, str]) -> Shell:
-    workspace = home / "workspace"
+async def _connect(folder: Path, env: Mapping[str, str]) -> Shell:
+    workspace = folder / "workspace"
     try:
-        workspace_id, instance_id = _lasting_id(home / "workspace-id"), _lasting_id(home / "instance-id")
+        workspace_id, instance_id = _lasting_id(folder / "workspace-id"), _lasting_id(folder / "instance-id")
         own = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(workspace), "LANG": "C.UTF-8"}
         channel = await ProcessChannel.start(["sh"], {**own, **env})
     except OSError as error:
         raise ShellLost(f"its shell could not be started ({error})") from error
     shell = await Shell.start(
-        channel, root=str(workspace), scratch=str(home / "scratch"), workspace_id=workspace_id, instance_id=instance_id
+        channel,
+        root=str(workspace),
+        scratch=str(folder / "scratch"),
+        workspace_id=workspace_id,
+        instance_id=instance_id,
     )
     # No process outlives a reboot.
     shell.instance_id += f"-{shell.boot.decode(errors='replace')}"
@@ -80,11 +84,11 @@ def _lasting_id(path: Path) -> str:
     return str(path.readlink())
 
 
-def _remove(home: Path) -> None:
+def _remove(folder: Path) -> None:
     # Commands leave read-only folders behind, and those that were just killed may still be writing their last file.
     for _ in range(3):
-        subprocess.run(["chmod", "-R", "u+rwX", home], capture_output=True, check=False)
-        removal = subprocess.run(["rm", "-rf", home], capture_output=True, text=True, errors="replace", check=False)
+        subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True, check=False)
+        removal = subprocess.run(["rm", "-rf", folder], capture_output=True, text=True, errors="replace", check=False)
         if removal.returncode == 0:
             return
-    raise SandboxError(f"{home} could not be removed: {removal.stderr[:500].strip()}")
+    raise SandboxError(f"{folder} could not be removed: {removal.stderr[:500].strip()}")

@@ -101,7 +101,7 @@ class Workspace:
                     ) from error
                 raise
             instance = sandbox.instance_id
-            started_in = await self._claim(key, instance)
+            started_in = await self._record_start(key, instance)
             if started_in not in (None, instance):
                 raise OutcomeUnknown("the sandbox was restarted after the command had been sent to it.")
             self._unfinished.add(key)
@@ -114,9 +114,9 @@ class Workspace:
             self._unfinished.discard(key)
             return result
 
-    async def claim_call(self, key: str) -> bool:
+    async def record_call(self, key: str) -> bool:
         """Record a call that runs in this process, as a command is recorded. False if it was started before."""
-        return await self._claim(key, _IN_PROCESS) is None
+        return await self._record_start(key, _IN_PROCESS) is None
 
     async def release_call(self, key: str) -> None:
         """Let a call that paused be started again."""
@@ -163,9 +163,9 @@ class Workspace:
             else self._unfinished
         )
 
-    async def _claim(self, key: str, instance: str) -> str | None:
+    async def _record_start(self, key: str, instance: str) -> str | None:
         database = self._database.statement_by_statement()
-        return await database.transact(workspaces.claim_command, self._lease, key, instance, uuid.uuid4().hex)
+        return await database.transact(workspaces.record_command, self._lease, key, instance, uuid.uuid4().hex)
 
     @asynccontextmanager
     async def _open(self, *, counted: bool = True) -> AsyncIterator[Sandbox]:

@@ -6,10 +6,18 @@ from pydantic import ValidationError
 from starlette.requests import Request
 
 from threadyard.runs.feed import Feed
-from threadyard.server.doors import Door, caller_of, find_thread, is_guarded, recorded_route, replica_of, still_there
-from threadyard.server.errors import ApiError
-from threadyard.server.passage import journey_of
-from threadyard.server.requests import invalid
+from threadyard.server.auth.authorization import (
+    Authorizer,
+    caller_of,
+    find_thread,
+    is_guarded,
+    recorded_route,
+    replica_of,
+    still_there,
+)
+from threadyard.server.forwarding.state import routing_of
+from threadyard.server.http.errors import ApiError
+from threadyard.server.http.requests import invalid
 from threadyard.specs.base import JsonObject
 from threadyard.storage import threads
 from threadyard.storage.admission import ResumeRequest, RunRequest
@@ -19,16 +27,16 @@ from threadyard.thread_access import Operation
 
 async def delete_thread(request: Request, thread_id: str) -> None:
     thread = await find_thread(request, thread_id)
-    replica, journey = replica_of(request), journey_of(request)
+    replica, routing = replica_of(request), routing_of(request)
     # An earlier try was allowed to delete it, and has.
-    is_done = thread is None and journey.incarnation is not None
+    is_done = thread is None and routing.incarnation is not None
     if not is_done:
-        await Door(request, "thread.delete").require("delete", thread_id, thread)
+        await Authorizer(request, "thread.delete").require("delete", thread_id, thread)
     if is_done or (thread is None and not is_guarded(request)):
         await replica.finish_deleting(thread_id)
     # A call can join a deletion that was meant for an earlier thread of the id, and that leaves this one alone.
-    while thread and journey.incarnation in (None, thread.incarnation) and await still_there(request, thread):
-        await replica.delete_thread(thread, journey)
+    while thread and routing.incarnation in (None, thread.incarnation) and await still_there(request, thread):
+        await replica.delete_thread(thread, routing)
 
 
 async def start_run(
@@ -47,19 +55,19 @@ async def start_run(
     incarnation = None
     try:
         if is_guarded(request):
-            door = Door(request, operation)
+            authorizer = Authorizer(request, operation)
             if thread := await find_thread(request, thread_id):
-                await door.require("update", thread_id, thread)
-            elif journey_of(request).incarnation:
+                await authorizer.require("update", thread_id, thread)
+            elif routing_of(request).incarnation:
                 raise threads.ThreadReplaced
             else:
                 # Input that will be refused must not leave a thread behind.
                 program.prepare(input)
-                thread = await door.create(thread_id, None)
+                thread = await authorizer.create(thread_id, None)
             incarnation = thread.incarnation
         return await replica.start(
             RunRequest(thread_id, route_key, input, idempotency_key, caller, incarnation=incarnation),
-            journey_of(request),
+            routing_of(request),
         )
     except ValidationError as error:
         raise invalid(error, "input.") from None
@@ -69,9 +77,9 @@ async def resume_run(
     request: Request, operation: Operation, thread_id: str, route_key: str, answers: Sequence[Answer]
 ) -> Feed:
     """The turn goes on with the route that parked it, whichever the request names."""
-    thread = await Door(request, operation, resuming=True).existing(thread_id)
+    thread = await Authorizer(request, operation, resuming=True).existing(thread_id)
     route = recorded_route(request, thread.pause.route if thread.pause else thread.route or route_key)
     caller = await caller_of(request, route, {})
     return await replica_of(request).resume(
-        ResumeRequest(thread.id, route.key, answers, caller, incarnation=thread.incarnation), journey_of(request)
+        ResumeRequest(thread.id, route.key, answers, caller, incarnation=thread.incarnation), routing_of(request)
     )

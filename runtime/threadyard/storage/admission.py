@@ -9,9 +9,9 @@ from sqlalchemy import Connection, Row, bindparam, func, select
 
 from threadyard.specs.base import JsonObject
 from threadyard.storage import grants, threads
-from threadyard.storage.dialects import take_turns
+from threadyard.storage.engines.dialects import take_turns
 from threadyard.storage.fence import Lease
-from threadyard.storage.ownership import Applicant
+from threadyard.storage.ownership import Placement
 from threadyard.storage.pauses import Answer, Pause, Resumption
 from threadyard.storage.runs import Caller, Run, RunStatus
 from threadyard.storage.tables import Now, runs
@@ -94,27 +94,27 @@ _BY_KEY = _EARLIER.where(runs.c.idempotency_key == bindparam("key"))
 
 
 def admit(
-    connection: Connection, request: RunRequest, applicant: Applicant, routes: Container[str] | None = None
+    connection: Connection, request: RunRequest, placement: Placement, routes: Container[str] | None = None
 ) -> Run | EarlierRun:
     """A turn that is parked on none of the app's `routes` can never go on, and gives way to the new one."""
-    found = threads.lock(connection, request.thread_id, applicant.journey.incarnation or request.incarnation)
+    found = threads.lock(connection, request.thread_id, placement.routing.incarnation or request.incarnation)
     thread = found or threads.insert(connection, request.thread_id, {})
     if thread.deleting:
         raise threads.ThreadBeingDeleted
-    if earlier := _keyed(connection, thread, request) or _started(connection, thread, applicant):
+    if earlier := _keyed(connection, thread, request) or _started(connection, thread, placement):
         return earlier
     if thread.run_id is not None:
         raise RunInFlight
     if thread.pause and (routes is None or Pause.model_validate(thread.pause).route in routes):
         raise ResumeRequired
-    applicant.place(connection, thread.owner, found and found.incarnation)
-    return _begin(connection, thread, request, applicant)
+    placement.place(connection, thread.owner, found and found.incarnation)
+    return _begin(connection, thread, request, placement)
 
 
-def resume(connection: Connection, request: ResumeRequest, applicant: Applicant) -> Run | EarlierRun:
+def resume(connection: Connection, request: ResumeRequest, placement: Placement) -> Run | EarlierRun:
     """Take the answers, store their grants and admit the run that acts on them: all or nothing."""
-    thread = threads.lock(connection, request.thread_id, applicant.journey.incarnation or request.incarnation)
-    if thread is not None and (earlier := _started(connection, thread, applicant)):
+    thread = threads.lock(connection, request.thread_id, placement.routing.incarnation or request.incarnation)
+    if thread is not None and (earlier := _started(connection, thread, placement)):
         return earlier
     if thread is not None and thread.run_id is not None:
         resuming = connection.scalar(select(runs.c.resumption).where(runs.c.id == thread.run_id))
@@ -124,12 +124,12 @@ def resume(connection: Connection, request: ResumeRequest, applicant: Applicant)
     if pause.tenant != request.caller.tenant:
         raise OtherTenant
     resumption = pause.answered(request.answers)
-    applicant.place(connection, thread.owner, thread.incarnation)
+    placement.place(connection, thread.owner, thread.incarnation)
     for prompt in pause.prompts:
         if prompt.grant and resumption.decisions[prompt.id] == "always":
             grants.add(connection, pause.tenant, *prompt.grant)
     return _begin(
-        connection, thread, RunRequest(thread.id, pause.route, {}, None, request.caller), applicant, resumption
+        connection, thread, RunRequest(thread.id, pause.route, {}, None, request.caller), placement, resumption
     )
 
 
@@ -137,10 +137,10 @@ def _begin(
     connection: Connection,
     thread: Row[Any],
     request: RunRequest,
-    applicant: Applicant,
+    placement: Placement,
     resumption: Resumption | None = None,
 ) -> Run:
-    lease = Lease(thread.id, applicant.journey.run_id or str(uuid.uuid4()), thread.epoch + 1)
+    lease = Lease(thread.id, placement.routing.run_id or str(uuid.uuid4()), thread.epoch + 1)
     stored = {
         "caller": vars(request.caller),
         "caller_key": request.caller.key,
@@ -152,7 +152,7 @@ def _begin(
         thread.id,
         status="busy",
         run_id=lease.run_id,
-        owner=applicant.id,
+        owner=placement.id,
         epoch=lease.epoch,
         last_error=None,
         pause=None,
@@ -181,8 +181,8 @@ def _keyed(connection: Connection, thread: Row[Any], request: RunRequest) -> Ear
     return _earlier(thread, run)
 
 
-def _started(connection: Connection, thread: Row[Any], applicant: Applicant) -> EarlierRun | None:
-    run_id = applicant.journey.run_id
+def _started(connection: Connection, thread: Row[Any], placement: Placement) -> EarlierRun | None:
+    run_id = placement.routing.run_id
     run = connection.execute(_BY_ID, {"thread": thread.id, "run_id": run_id}).first() if run_id else None
     return _earlier(thread, run) if run else None
 

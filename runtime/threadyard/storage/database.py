@@ -19,7 +19,7 @@ from sqlalchemy import Connection, Engine, RootTransaction, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from threadyard.errors import StartupError
-from threadyard.storage import sqlite
+from threadyard.storage.engines import sqlite
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -54,7 +54,7 @@ class Database:
         """Each statement commits by itself, which saves two trips to the server. A write must hold its own fence."""
         return replace(self, engine=self._unbracketed)
 
-    def patient(self, waits: Callable[[], bool]) -> "Database":
+    def retrying(self, waits: Callable[[], bool]) -> "Database":
         """It rides out an outage for as long as `waits` says. Its transactions must be safe to commit twice."""
         return replace(self, _waits=waits)
 
@@ -106,12 +106,12 @@ def names_postgres(url: str | None) -> bool:
 
 @asynccontextmanager
 async def open_database(
-    state_dir: Path, url: str | None = None, schema: str = "threadyard", *, visiting: bool = False
+    state_dir: Path, url: str | None = None, schema: str = "threadyard", *, shared: bool = False
 ) -> AsyncIterator[Database]:
-    """`schema` is the app's own part of a Postgres database. One who is `visiting` serves no runs."""
+    """`schema` is the app's own part of a Postgres database. One who is `shared` serves no runs."""
     one = ThreadPoolExecutor(1, thread_name_prefix="database")
     if not (url and names_postgres(url)):
-        with sqlite.open_engine(_sqlite_file(url) if url else state_dir / STATE_FILE, visiting=visiting) as engine, one:
+        with sqlite.open_engine(_sqlite_file(url) if url else state_dir / STATE_FILE, shared=shared) as engine, one:
             yield Database(engine, one, one, engine.execution_options(unbracketed=True))
         return
     if find_spec("psycopg") is None:
@@ -119,7 +119,7 @@ async def open_database(
             "DATABASE_URL names Postgres, which needs Threadyard's postgres extra. "
             "In Threadyard's source folder, run: pip install '.[postgres]'"
         )
-    from threadyard.storage import postgres
+    from threadyard.storage.engines import postgres
 
     several = ThreadPoolExecutor(POSTGRES_CONNECTIONS - 1, thread_name_prefix="database")
     with postgres.open_engine(url, schema, POSTGRES_CONNECTIONS) as engine, one, several:

@@ -7,7 +7,7 @@ from functools import cache
 from sqlalchemy import Connection, Insert, Table, bindparam, select
 from sqlalchemy.dialects import postgresql, sqlite
 
-from threadyard.storage.dialects import is_postgres
+from threadyard.storage.engines.dialects import is_postgres
 from threadyard.storage.tables import threads
 
 

@@ -4,7 +4,7 @@ import hashlib
 
 from sqlalchemy import Connection, select
 
-from threadyard.storage.dialects import insert_new
+from threadyard.storage.engines.dialects import insert_new
 from threadyard.storage.tables import grants
 
 

@@ -5,11 +5,11 @@ from datetime import timedelta
 from sqlalchemy import Connection, select
 
 from threadyard.storage import replicas
-from threadyard.storage.dialects import insert_new
+from threadyard.storage.engines.dialects import insert_new
 from threadyard.storage.tables import Now, jobs
 
 
-def claim(connection: Connection, name: str, every: timedelta, replica_id: str) -> bool:
+def take(connection: Connection, name: str, every: timedelta, replica_id: str) -> bool:
     """True if the job is due and no other living replica is at it."""
     if connection.execute(select(jobs.c.name).where(jobs.c.name == name)).first() is None:
         connection.execute(insert_new(connection, jobs), {"name": name, "ran_at": 0})

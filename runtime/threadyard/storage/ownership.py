@@ -11,7 +11,7 @@ from threadyard.storage.replicas import Member
 from threadyard.storage.tables import runs, threads
 
 
-class Elsewhere(Exception):
+class NotOwner(Exception):
     """Another replica should answer. With no `owner`, none can yet, and the request is tried again."""
 
     def __init__(self, owner: Member | None, incarnation: str | None = None, run_id: str | None = None) -> None:
@@ -21,7 +21,7 @@ class Elsewhere(Exception):
 
 
 @dataclass(frozen=True)
-class Journey:
+class Routing:
     """What has happened to a request so far. A client can set none of it."""
 
     run_id: str | None = None
@@ -33,18 +33,18 @@ class Journey:
     """Replicas that did not take it."""
 
 
-def reachable(connection: Connection, replica_id: str, journey: Journey) -> dict[str, Member]:
+def reachable(connection: Connection, replica_id: str, routing: Routing) -> dict[str, Member]:
     """The others to which a request may still be passed. There are none after its one hop."""
-    others = [] if journey.forwarded else replicas.members(connection)
-    return {each.id: each for each in others if each.url and each.id not in (replica_id, *journey.tried)}
+    others = [] if routing.forwarded else replicas.members(connection)
+    return {each.id: each for each in others if each.url and each.id not in (replica_id, *routing.tried)}
 
 
 @dataclass(frozen=True)
-class Applicant:
+class Placement:
     """The replica that a request for a run has reached."""
 
     id: str
-    journey: Journey = Journey()
+    routing: Routing = Routing()
     refusal: type[Exception] | None = None
     """Why it can take no run now."""
 
@@ -52,11 +52,11 @@ class Applicant:
         """Return if the run is to start here. An idle thread stays with its owner, for as long as that one takes it."""
         if owner in (None, self.id) and self.refusal is None:
             return
-        willing = [each for each in reachable(connection, self.id, self.journey).values() if not each.draining]
+        willing = [each for each in reachable(connection, self.id, self.routing).values() if not each.draining]
         if last := next((each for each in willing if each.id == owner), None):
-            raise Elsewhere(last, incarnation)
-        if self.refusal and (willing or self.journey.forwarded):
-            raise Elsewhere(random.choice(willing) if willing else None, incarnation)
+            raise NotOwner(last, incarnation)
+        if self.refusal and (willing or self.routing.forwarded):
+            raise NotOwner(random.choice(willing) if willing else None, incarnation)
         if self.refusal:
             raise self.refusal
 

@@ -8,8 +8,9 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Row, bindparam, case, literal, select
 
 from threadyard.specs.base import JsonObject
-from threadyard.storage import checkpoints, fence, replicas, tables, threads
+from threadyard.storage import fence, replicas, tables, threads
 from threadyard.storage.fence import Lease
+from threadyard.storage.history import checkpoints
 from threadyard.storage.pauses import Pause, Resumption
 from threadyard.storage.tables import commands, runs
 from threadyard.storage.usage import NOTHING, Usage

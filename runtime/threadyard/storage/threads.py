@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, literal, select, tuple_
 
 from threadyard.specs.base import JsonObject
 from threadyard.storage import fence, replicas
-from threadyard.storage.dialects import insert_new
+from threadyard.storage.engines.dialects import insert_new
 from threadyard.storage.fence import Lease
 from threadyard.storage.pauses import Pause
 from threadyard.storage.tables import Now, checkpoints, commands, runs, threads, writes

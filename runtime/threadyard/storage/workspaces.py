@@ -40,7 +40,7 @@ def save(connection: Connection, lease: Lease, record: WorkspaceRecord) -> None:
     )
 
 
-def claim_command(connection: Connection, lease: Lease, key: str, instance_id: str, claim: str) -> str | None:
+def record_command(connection: Connection, lease: Lease, key: str, instance_id: str, claim: str) -> str | None:
     """Record a command that is about to start. If it was recorded before, return the instance it was started in.
 
     `claim` is unique to the caller, which so knows its own record after a commit whose answer was lost.

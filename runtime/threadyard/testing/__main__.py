@@ -5,9 +5,9 @@ import asyncio
 import signal
 import socket
 
-from threadyard.testing.endpoints import base_url, listen, serving
 from threadyard.testing.script import Script
-from threadyard.testing.stage import Stage
+from threadyard.testing.scripted.endpoints import base_url, listen, serving
+from threadyard.testing.scripted.stage import Stage
 
 
 async def serve(stage: Stage, listener: socket.socket, api_key: str | None) -> None:

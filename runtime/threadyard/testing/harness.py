@@ -135,11 +135,11 @@ class Harness:
 
     def remember(self, *records: "Record") -> None:
         """Seed the app's long-term memory."""
-        from threadyard.server.assembly import visit_memory
+        from threadyard.server.hosting.assembly import open_memory_store
 
         async def seed(settings: "Settings") -> None:
             with self.models():
-                async with visit_memory(settings) as (_, store):
+                async with open_memory_store(settings) as (_, store):
                     for record in records:
                         await store.put(record)
 

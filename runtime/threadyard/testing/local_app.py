@@ -11,11 +11,11 @@ from typing import Any
 
 from threadyard.agents.redaction import Redactor
 from threadyard.errors import StartupError
+from threadyard.loading.app import load_app
+from threadyard.loading.route import App, Route
 from threadyard.middleware import Allowance
-from threadyard.routes.app import load_app
-from threadyard.routes.route import App, Route
 from threadyard.sandbox.protocol import Provider
-from threadyard.server.background import in_background
+from threadyard.server.hosting.background import in_background
 from threadyard.server.settings import Settings, read_settings
 from threadyard.testing.mocks import with_mocks
 

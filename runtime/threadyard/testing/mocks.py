@@ -8,10 +8,10 @@ from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool
 
-from threadyard.agents.functions import is_async
-from threadyard.agents.signatures import read_signature
+from threadyard.agents.tools.functions import is_async
+from threadyard.agents.tools.signatures import read_signature
 from threadyard.errors import StartupError
-from threadyard.routes.route import AuthoredTool, Route
+from threadyard.loading.route import AuthoredTool, Route
 
 
 def with_mocks(route: Route, mocks: Mapping[str, Callable[..., Any]]) -> Route:

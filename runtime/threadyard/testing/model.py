@@ -9,9 +9,9 @@ from typing import Any, Self, TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from threadyard.testing.endpoints import base_url, listen, serving
 from threadyard.testing.script import Script
-from threadyard.testing.stage import Stage
+from threadyard.testing.scripted.endpoints import base_url, listen, serving
+from threadyard.testing.scripted.stage import Stage
 
 T = TypeVar("T")
 

@@ -8,27 +8,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from threadyard.agents import authored_tools
 from threadyard.agents.context import RunContext
 from threadyard.agents.redaction import Redactor
-from threadyard.agents.tool_context import context_for
+from threadyard.agents.tools import authored
+from threadyard.agents.tools.context import context_for
 from threadyard.context import Context
 from threadyard.errors import StartupError
+from threadyard.loading.app import load_app
+from threadyard.loading.route import App, AuthoredTool, Route
 from threadyard.memory import MemoryStore
 from threadyard.memory.of_run import RunMemory
 from threadyard.middleware import Allowance
 from threadyard.permissions.gate import Gate
 from threadyard.permissions.policy import Policy
-from threadyard.routes.app import load_app
-from threadyard.routes.route import App, AuthoredTool, Route
 from threadyard.sandbox.protocol import Provider
 from threadyard.sandbox.workspace import Workspace
-from threadyard.server.sandboxes import open_sandboxes
+from threadyard.server.hosting.sandboxes import open_sandboxes
 from threadyard.server.settings import Settings
 from threadyard.specs.config import AppConfig, Permissions
 from threadyard.storage import admission, runs
 from threadyard.storage.database import open_database
-from threadyard.storage.ownership import Applicant
+from threadyard.storage.ownership import Placement
 from threadyard.telemetry.metrics import Metrics
 from threadyard.testing.local_app import find_route
 
@@ -47,8 +47,8 @@ class Workbench:
         if isinstance(tool, str) and tool not in self.route.tools:
             raise StartupError(f"There is no tool {tool}. The tools are: {', '.join(self.route.tools) or 'none'}.")
         name = getattr(tool, "name", None) or getattr(tool, "__name__", "tool")
-        authored = self.route.tools[tool] if isinstance(tool, str) else AuthoredTool(name, name, tool)
-        return await authored_tools.call(authored_tools.prepare(authored), arguments, self.context())
+        chosen = self.route.tools[tool] if isinstance(tool, str) else AuthoredTool(name, name, tool)
+        return await authored.call(authored.prepare(chosen), arguments, self.context())
 
 
 @asynccontextmanager
@@ -63,7 +63,7 @@ async def open_workbench(
         provider = provider or sandboxes.provider
         async with open_database(Path(state)) as database, aclosing(provider):
             run = await database.transact(
-                admission.admit, admission.RunRequest("test", route.key, {}), Applicant("test")
+                admission.admit, admission.RunRequest("test", route.key, {}), Placement("test")
             )
             assert isinstance(run, runs.Run)
             workspace = Workspace(replace(sandboxes, provider=provider), database, run.lease, run.workspace)

@@ -8,15 +8,15 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.tools import BaseTool
 from pydantic_core import to_jsonable_python
 
-from threadyard.agents.authored_tools import validated
-from threadyard.agents.constraints import judge, takes_context
 from threadyard.agents.context import RunContext
-from threadyard.agents.gated import GatedFiles
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, context_of, failure
-from threadyard.agents.scope import FILE_TOOLS, constraints_of
 from threadyard.agents.setup import Setup
-from threadyard.agents.signatures import InvalidArguments, Validated
-from threadyard.agents.tool_context import context_for
+from threadyard.agents.tools.authored import validated
+from threadyard.agents.tools.constraints import judge, takes_context
+from threadyard.agents.tools.context import context_for
+from threadyard.agents.tools.gated import GatedFiles
+from threadyard.agents.tools.scope import FILE_TOOLS, constraints_of
+from threadyard.agents.tools.signatures import InvalidArguments, Validated
 from threadyard.permissions import PermissionDenied
 from threadyard.permissions.policy import PathKey
 from threadyard.sandbox.protocol import SandboxError

@@ -2,9 +2,9 @@
 
 from langchain.agents.middleware import ToolCallRequest
 
-from threadyard.agents.accepted_arguments import AcceptedArguments, UnknownArguments
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, failure
 from threadyard.agents.setup import Setup
+from threadyard.agents.tools.accepted_arguments import AcceptedArguments, UnknownArguments
 
 
 class ArgumentChecks(Middleware):

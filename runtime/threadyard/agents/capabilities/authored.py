@@ -5,12 +5,12 @@ import asyncio
 from langchain.agents.middleware import ToolCallRequest
 from langgraph.errors import GraphBubbleUp, GraphDrained
 
-from threadyard.agents.authored_tools import FunctionTool, message_for, tools_of
 from threadyard.agents.context import step_key
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, context_of, failure
 from threadyard.agents.setup import Setup
-from threadyard.agents.signatures import InvalidArguments
-from threadyard.agents.tool_context import context_for
+from threadyard.agents.tools.authored import FunctionTool, message_for, tools_of
+from threadyard.agents.tools.context import context_for
+from threadyard.agents.tools.signatures import InvalidArguments
 from threadyard.context import is_idempotent, using
 
 _UNKNOWN = (
@@ -31,7 +31,7 @@ class AuthoredTools(Middleware):
             return await self._call(request, handler)
         run = context_of(request)
         key = step_key(run, "call")
-        if not await run.workspace.claim_call(key):
+        if not await run.workspace.record_call(key):
             return failure(request, _UNKNOWN)
         try:
             return await self._call(request, handler)

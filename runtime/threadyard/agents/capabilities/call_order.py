@@ -13,14 +13,14 @@ from langchain_core.messages import AIMessage
 from langgraph.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
 from langgraph.types import Command
 
-from threadyard.agents.authored_tools import tools_of
 from threadyard.agents.capabilities.approvals import Approvals
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, failure
 from threadyard.agents.setup import Setup
-from threadyard.agents.workspace_use import Use, use_of
+from threadyard.agents.tools.authored import tools_of
+from threadyard.agents.tools.workspace_use import Use, use_of
 from threadyard.errors import StartupError
-from threadyard.storage.checkpointer import Checkpointer
-from threadyard.storage.stored_results import Outcome
+from threadyard.storage.history.checkpointer import Checkpointer
+from threadyard.storage.history.stored_results import Outcome
 
 _BUILT_IN = {"runBash": Use.CHANGES, "writeFile": Use.CHANGES, "readFile": Use.READS, "listDir": Use.READS}
 _NOT_RUN = "The call was not run: the result of an earlier call could not be stored. Check its work, and call again."

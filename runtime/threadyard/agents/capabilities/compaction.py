@@ -14,11 +14,11 @@ from threadyard.agents.compaction.summaries import hook, writers
 from threadyard.agents.compaction.view import View, cleared_results, shown, valid
 from threadyard.agents.context import RunContext
 from threadyard.agents.events import Compaction
-from threadyard.agents.functions import call
 from threadyard.agents.middleware import Middleware, ModelHandler
 from threadyard.agents.models.errors import is_bad_request, is_overflow
 from threadyard.agents.prompts import Prompts
 from threadyard.agents.setup import Setup
+from threadyard.agents.tools.functions import call
 
 _FULL = 0.8
 

@@ -9,18 +9,18 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import StructuredTool
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema, create_model
 
-from threadyard.agents.authored_tools import message_for
 from threadyard.agents.context import RunContext, step_key
-from threadyard.agents.documents import one_line
+from threadyard.agents.documents.markdown import one_line
 from threadyard.agents.middleware import Middleware, ModelHandler, ToolHandler, ToolReply, context_of
 from threadyard.agents.prompts import sent_notices, with_notice, without_notices
 from threadyard.agents.setup import Setup
-from threadyard.agents.signatures import InvalidArguments
+from threadyard.agents.tools.authored import message_for
+from threadyard.agents.tools.signatures import InvalidArguments
+from threadyard.loading.memory import Memory
+from threadyard.loading.route import Route
 from threadyard.memory.records import Record, Source, Tags, Text
 from threadyard.memory.search import SearchQuery
 from threadyard.permissions import PermissionDenied
-from threadyard.routes.memory import Memory
-from threadyard.routes.route import Route
 from threadyard.specs.memory import MemoryKind
 
 _INDEX = """\

@@ -13,12 +13,12 @@ from langgraph.types import Command
 
 from threadyard.agents.capabilities.steps import steps_taken
 from threadyard.agents.context import RunContext
-from threadyard.agents.documents import TooLarge, read_document
+from threadyard.agents.documents.markdown import TooLarge, read_document
 from threadyard.agents.middleware import Middleware, ModelHandler
 from threadyard.agents.prompts import with_section
 from threadyard.agents.setup import Setup
 from threadyard.errors import StartupError
-from threadyard.routes.yaml_specs import BrokenFile
+from threadyard.loading.yaml_specs import BrokenFile
 
 MAX_NOTE_BYTES = 32 * 1024
 

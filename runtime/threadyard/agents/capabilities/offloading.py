@@ -14,11 +14,11 @@ from pydantic import JsonValue
 
 from threadyard.agents.capabilities.workspace import CommandOutput
 from threadyard.agents.context import RunContext
-from threadyard.agents.excerpts import excerpts
-from threadyard.agents.gated import MAX_OFFLOADED_BYTES, MAX_READ_BYTES, OFFLOAD_FOLDER
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, Value, context_of, failure, result_of
 from threadyard.agents.setup import Setup
 from threadyard.agents.surrogates import without_surrogates
+from threadyard.agents.tools.excerpts import excerpts
+from threadyard.agents.tools.gated import MAX_OFFLOADED_BYTES, MAX_READ_BYTES, OFFLOAD_FOLDER
 from threadyard.sandbox.filesystem import FileInfo, Filesystem
 from threadyard.specs.config import ToolOutput
 from threadyard.specs.units import parse_quantity

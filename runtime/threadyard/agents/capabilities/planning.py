@@ -16,13 +16,13 @@ from markdown_it import MarkdownIt
 from pydantic import BaseModel, Field, JsonValue
 
 from threadyard.agents.context import RunContext
-from threadyard.agents.documents import TooLarge, decode_document, one_line, read_document
+from threadyard.agents.documents.markdown import TooLarge, decode_document, one_line, read_document
 from threadyard.agents.events import PlanUpdate
 from threadyard.agents.middleware import Middleware, ModelHandler, Value
 from threadyard.agents.prompts import with_notice, with_section
 from threadyard.agents.setup import Setup
 from threadyard.errors import StartupError
-from threadyard.routes.yaml_specs import BrokenFile
+from threadyard.loading.yaml_specs import BrokenFile
 from threadyard.specs.base import JsonObject
 
 log = logging.getLogger(__name__)

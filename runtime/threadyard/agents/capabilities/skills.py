@@ -7,11 +7,11 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain.tools import tool
 
 from threadyard.agents.context import RunContext
-from threadyard.agents.documents import one_line
+from threadyard.agents.documents.markdown import one_line
+from threadyard.agents.documents.skill_files import load_skills
 from threadyard.agents.middleware import Middleware, ModelHandler
 from threadyard.agents.prompts import with_section
 from threadyard.agents.setup import Setup
-from threadyard.agents.skill_files import load_skills
 from threadyard.specs.agent import Skill
 
 _INSTRUCTIONS = """\

@@ -11,10 +11,12 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
-from threadyard.agents.input import UNCHANGED
 from threadyard.agents.middleware import Middleware
 from threadyard.agents.setup import Setup
 from threadyard.errors import StartupError
+
+UNCHANGED = {"__threadyard__": "unchanged"}
+"""Written to a field that the input leaves out. Only what is written is saved, and a default must be made once."""
 
 # LangChain's own keys in an agent's state.
 _TAKEN = ("messages", "jump_to", "structured_response")

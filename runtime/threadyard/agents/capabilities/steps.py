@@ -10,6 +10,10 @@ from threadyard.agents.context import RunContext
 from threadyard.agents.middleware import Middleware, ModelHandler
 from threadyard.agents.models.errors import StepLimitReached
 from threadyard.agents.setup import Setup
+from threadyard.loading.route import Route
+from threadyard.specs.agent import AgentSpec
+
+_GRAPH_STEPS = 1000
 
 
 def steps_taken(history: Sequence[AnyMessage]) -> int:
@@ -39,3 +43,9 @@ class Steps(Middleware):
 
 def capability(setup: Setup) -> Middleware | None:
     return Steps(setup.agent.max_steps)
+
+
+def step_limit(route: Route) -> int:
+    """An agent ends its turn itself, at its own limit. Each of its steps is two of the graph's."""
+    entry = route.entry
+    return _GRAPH_STEPS + (2 * entry.max_steps if isinstance(entry, AgentSpec) else 0)

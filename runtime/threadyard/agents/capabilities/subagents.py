@@ -17,23 +17,23 @@ from langchain_core.tools import ToolException
 from langgraph.errors import GraphBubbleUp
 from pydantic import WithJsonSchema
 
-from threadyard.agents.constraints import judge
+from threadyard.agents.capabilities.steps import step_limit
 from threadyard.agents.context import RunContext
-from threadyard.agents.documents import one_line
+from threadyard.agents.documents.markdown import one_line
 from threadyard.agents.events import Chunk, Compaction, Event
 from threadyard.agents.middleware import Middleware, ModelHandler
 from threadyard.agents.models.errors import explain
 from threadyard.agents.models.record import record_of
-from threadyard.agents.program import step_limit
 from threadyard.agents.prompts import with_section
 from threadyard.agents.refusals import InputRefused
 from threadyard.agents.setup import Graph, Setup
 from threadyard.agents.streaming import events_of
 from threadyard.agents.subagent_events import Identity, SubagentFailed, SubagentFinished, SubagentStart, attributed
-from threadyard.agents.tool_context import context_for
+from threadyard.agents.tools.constraints import judge
+from threadyard.agents.tools.context import context_for
+from threadyard.loading.agent import Approve
+from threadyard.loading.route import Route
 from threadyard.permissions import PARENT_CALL, PermissionDenied
-from threadyard.routes.agent import Approve
-from threadyard.routes.route import Route
 from threadyard.specs.agent import AgentSpec, RuleSpec
 from threadyard.storage.fence import LeaseLost
 

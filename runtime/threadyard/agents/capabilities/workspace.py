@@ -11,11 +11,11 @@ from pydantic import JsonValue
 
 from threadyard.agents.context import RunContext
 from threadyard.agents.events import WorkspaceReset
-from threadyard.agents.functions import in_thread
-from threadyard.agents.gated import GatedCommands, GatedFiles
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, Value, context_of, failure
 from threadyard.agents.setup import Setup
-from threadyard.agents.terminal import render
+from threadyard.agents.tools.functions import in_thread
+from threadyard.agents.tools.gated import GatedCommands, GatedFiles
+from threadyard.agents.tools.terminal import render
 from threadyard.permissions import PARENT_CALL
 from threadyard.sandbox.protocol import CommandResult, FileError, SandboxError
 

@@ -10,16 +10,16 @@ from langchain_core.runnables import RunnableLambda
 from langgraph.constants import TAG_NOSTREAM
 
 from threadyard.agents.compaction.view import HEADING
-from threadyard.agents.functions import call
 from threadyard.agents.models.content import text_of
 from threadyard.agents.models.errors import is_bad_request, is_overflow
 from threadyard.agents.models.factory import make_model
 from threadyard.agents.models.model import Model
-from threadyard.agents.models.providers import helper_of
 from threadyard.agents.models.record import record_of
+from threadyard.agents.models.registry import helper_of
 from threadyard.agents.models.replies import checked, silence_as_error
 from threadyard.agents.models.retrying import retrying
 from threadyard.agents.setup import Setup
+from threadyard.agents.tools.functions import call
 from threadyard.errors import StartupError
 from threadyard.specs.agent import Retry
 

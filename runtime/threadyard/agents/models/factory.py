@@ -12,9 +12,9 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from pydantic import ValidationError
 
-from threadyard.agents.models import openai
 from threadyard.agents.models.model import Model, ModelUnavailable, Settings
-from threadyard.agents.models.providers import INTEGRATIONS, provider_of, required_key, specs_of, would_leak_key
+from threadyard.agents.models.providers import openai
+from threadyard.agents.models.registry import INTEGRATIONS, provider_of, required_key, specs_of, would_leak_key
 from threadyard.agents.redaction import hide
 from threadyard.errors import StartupError
 from threadyard.specs.agent import AgentSpec
@@ -99,7 +99,7 @@ def _provided(spec: ModelSpec, source: str, *, keyless: bool = False) -> Model:
         if not key and (variable := required_key(spec)):
             raise ModelUnavailable(variable)
         settings = Settings(spec, url, key or (_NO_KEY if integration.needs_key else None), source)
-        model: Model = import_module(f"threadyard.agents.models.{provider}").make(settings)
+        model: Model = import_module(f"threadyard.agents.models.providers.{provider}").make(settings)
     except ModelUnavailable as missing:
         return Model(_Unavailable(variable=missing.variable), provider)
     except ValidationError as error:

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from threadyard.sandbox.kubernetes.api import ApiUnavailable, Backoff, Conflict
-from threadyard.sandbox.kubernetes.claim import Claim
+from threadyard.sandbox.kubernetes.sandbox_thread import SandboxThreadClient
 from threadyard.sandbox.protocol import Sandbox, SandboxError
 from threadyard.sandbox.shell import ShellSandbox
 from threadyard.specs.deployed import DeployedSandbox
@@ -19,9 +19,11 @@ _TOO_CLOSE = timedelta(seconds=1.5)
 
 
 class AwakeSandbox:
-    def __init__(self, claim: Claim, settings: DeployedSandbox, forget: Callable[["AwakeSandbox"], None]) -> None:
-        self._claim, self._idle_timeout, self._forget = claim, settings.idle_timeout, forget
-        self._sandbox = ShellSandbox(claim.connect, max(settings.command_timeout, timedelta(hours=1)))
+    def __init__(
+        self, resource: SandboxThreadClient, settings: DeployedSandbox, forget: Callable[["AwakeSandbox"], None]
+    ) -> None:
+        self._resource, self._idle_timeout, self._forget = resource, settings.idle_timeout, forget
+        self._sandbox = ShellSandbox(resource.connect, max(settings.command_timeout, timedelta(hours=1)))
         self._holders = 0
         self._last_use: datetime | None = None
         self._holders_changed = asyncio.Event()
@@ -32,7 +34,7 @@ class AwakeSandbox:
         self._holders += 1
         self._holders_changed.set()
         try:
-            about_to_sleep = self._claim.active_until < datetime.now(UTC) + _TOO_CLOSE
+            about_to_sleep = self._resource.active_until < datetime.now(UTC) + _TOO_CLOSE
             await self._sandbox.ensure_connected(afresh=about_to_sleep)
             try:
                 yield self._sandbox
@@ -56,8 +58,8 @@ class AwakeSandbox:
             used = now if self._holders else self._last_use
             if used is None or now >= used + self._idle_timeout:
                 break
-            if self._claim.active_until >= used + self._claim.lead:
-                due = self._claim.active_until - self._claim.lead if self._holders else used + self._idle_timeout
+            if self._resource.active_until >= used + self._resource.lead:
+                due = self._resource.active_until - self._resource.lead if self._holders else used + self._idle_timeout
                 with suppress(TimeoutError):
                     async with asyncio.timeout((due - now).total_seconds()):
                         await self._holders_changed.wait()
@@ -69,7 +71,7 @@ class AwakeSandbox:
     async def _push(self, backoff: Backoff) -> bool:
         """Whether there is still a sandbox to keep."""
         try:
-            await self._claim.push()
+            await self._resource.push()
         except ApiUnavailable as error:
             if not isinstance(error, Conflict):
                 logger.warning("A sandbox could not be kept awake, and may be put to sleep: %s", error)

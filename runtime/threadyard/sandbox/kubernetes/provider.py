@@ -12,8 +12,8 @@ from kubernetes_asyncio.config import ConfigException, load_incluster_config
 
 from threadyard.sandbox.kubernetes.api import ApiUnavailable, Backoff, SandboxThreadApi
 from threadyard.sandbox.kubernetes.awake import AwakeSandbox
-from threadyard.sandbox.kubernetes.claim import Claim
 from threadyard.sandbox.kubernetes.exec import PodExec
+from threadyard.sandbox.kubernetes.sandbox_thread import SandboxThreadClient
 from threadyard.sandbox.names import check_name
 from threadyard.sandbox.protocol import Sandbox, SandboxUnavailable
 from threadyard.specs.deployed import DeployedSandbox
@@ -52,8 +52,8 @@ class KubernetesProvider:
                 del self._awake[name]
 
         if name not in self._awake:
-            claim = Claim(self._api, self._pods, self._settings, check_name(name), thread_id)
-            self._awake[name] = AwakeSandbox(claim, self._settings, forget)
+            resource = SandboxThreadClient(self._api, self._pods, self._settings, check_name(name), thread_id)
+            self._awake[name] = AwakeSandbox(resource, self._settings, forget)
         async with self._awake[name].hold() as sandbox:
             yield sandbox
 

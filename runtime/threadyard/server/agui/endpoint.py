@@ -7,13 +7,14 @@ from ag_ui import core
 from fastapi import APIRouter, Request, Response
 
 from threadyard.runs.endings import Detached
-from threadyard.server import doors, turns
+from threadyard.server import turns
 from threadyard.server.agui.translation import Translator
-from threadyard.server.errors import ApiError
-from threadyard.server.passage import passage_of
-from threadyard.server.requests import read_body, read_thread_id
-from threadyard.server.sse import EventStream
-from threadyard.server.wire import encode
+from threadyard.server.auth import authorization
+from threadyard.server.forwarding.state import forwarding_of
+from threadyard.server.http.errors import ApiError
+from threadyard.server.http.requests import read_body, read_thread_id
+from threadyard.server.http.sse import EventStream
+from threadyard.server.http.wire import encode
 from threadyard.specs.base import JsonObject
 from threadyard.storage.pauses import Answer
 
@@ -26,12 +27,12 @@ _SOURCE_KEYS = {"data": "base64", "url": "url", "file": "file_id"}
 @router.post("/agui/{route}")
 async def run_for_agui(request: Request, route: str) -> Response:
     """Run a turn with the newest user message, or answer the interrupts in `resume`. Disconnecting cancels the run."""
-    body, key, replica = await read_body(request, core.RunAgentInput), unquote(route), doors.replica_of(request)
+    body, key, replica = await read_body(request, core.RunAgentInput), unquote(route), authorization.replica_of(request)
     if not (thread_id := read_thread_id(quote(body.thread_id, safe=""))):
         raise ApiError(400, "invalid_thread_id", "threadId is empty. Give the thread an id.")
-    passage = passage_of(request)
-    passage.leaving_cancels = True
-    passage.farewell = _frames(Translator(body.thread_id, body.run_id).translate(Detached("handover")))
+    forwarding = forwarding_of(request)
+    forwarding.leaving_cancels = True
+    forwarding.last_frame = _frames(Translator(body.thread_id, body.run_id).translate(Detached("handover")))
     if body.resume:
         answers = [Answer(each.interrupt_id, each.payload, each.status == "cancelled") for each in body.resume]
         feed = await turns.resume_run(request, "run.agui", thread_id, key, answers)
@@ -45,7 +46,7 @@ async def run_for_agui(request: Request, route: str) -> Response:
         {"x-run-id": feed.run_id},
         opening=_frames([core.RunStartedEvent(thread_id=body.thread_id, run_id=body.run_id)]),
         render=lambda event: _frames(translator.translate(event)),
-        on_disconnect=None if passage.journey.forwarded else lambda: replica.abandon(feed.run_id),
+        on_disconnect=None if forwarding.routing.forwarded else lambda: replica.abandon(feed.run_id),
     )
 
 

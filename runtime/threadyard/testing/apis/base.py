@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 from pydantic_core import to_json
 
-from threadyard.testing.answer import Answer
-from threadyard.testing.conversation import Conversation, Message
-from threadyard.testing.refusal import Refusal
 from threadyard.testing.script import Step
+from threadyard.testing.scripted.answer import Answer
+from threadyard.testing.scripted.conversation import Conversation, Message
+from threadyard.testing.scripted.refusal import Refusal
 
 Wire = dict[str, Any]
 """JSON in an API's own form. It goes no further in than that API's modules."""

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from threadyard.testing.answer import Answer, Finish, Usage, words
 from threadyard.testing.apis.base import Api, Stream, Wire, bearer, compact, data_event, random_id
 from threadyard.testing.apis.gemini_types import parse_request
 from threadyard.testing.apis.rules import (
@@ -18,8 +17,9 @@ from threadyard.testing.apis.rules import (
     check_tool_results,
 )
 from threadyard.testing.apis.signatures import sign
-from threadyard.testing.conversation import CallMade, Conversation, Message, Role, results_then_user
-from threadyard.testing.refusal import Refusal
+from threadyard.testing.scripted.answer import Answer, Finish, Usage, words
+from threadyard.testing.scripted.conversation import CallMade, Conversation, Message, Role, results_then_user
+from threadyard.testing.scripted.refusal import Refusal
 
 TOOL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}")
 SIGNING_MODEL = re.compile(r"gemini-[3-9]")

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from threadyard.testing.apis import sdk
 from threadyard.testing.apis.base import Wire, compact
-from threadyard.testing.refusal import Refusal
+from threadyard.testing.scripted.refusal import Refusal
 
 
 def parse_request(body: Wire, *, on_vertex: bool) -> Wire:

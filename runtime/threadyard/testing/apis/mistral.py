@@ -6,14 +6,14 @@ from itertools import pairwise
 
 from pydantic import ValidationError
 
-from threadyard.testing.answer import Answer, words
 from threadyard.testing.apis import sdk
 from threadyard.testing.apis.base import Api, Stream, Wire, compact, random_id
-from threadyard.testing.apis.chat_completions import DONE, delta_event, head, tool_call, usage
+from threadyard.testing.apis.openai.chat_completions import DONE, delta_event, head, tool_call, usage
 from threadyard.testing.apis.rules import check_names_and_ids, check_no_empty_answer, check_tool_results
-from threadyard.testing.chat import Chat, tool_names
-from threadyard.testing.conversation import Conversation, Message
-from threadyard.testing.refusal import Refusal
+from threadyard.testing.scripted.answer import Answer, words
+from threadyard.testing.scripted.chat import Chat, tool_names
+from threadyard.testing.scripted.conversation import Conversation, Message
+from threadyard.testing.scripted.refusal import Refusal
 
 CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")
 OUT_OF_ORDER = "3230"

@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
-from threadyard.testing.answer import Answer, words
 from threadyard.testing.apis import sdk
 from threadyard.testing.apis.base import Api, Stream, Wire, compact, random_id
 from threadyard.testing.apis.rules import check_base64
-from threadyard.testing.chat import ROLES
-from threadyard.testing.conversation import CallMade, Conversation, Message
-from threadyard.testing.refusal import Refusal
+from threadyard.testing.scripted.answer import Answer, words
+from threadyard.testing.scripted.chat import ROLES
+from threadyard.testing.scripted.conversation import CallMade, Conversation, Message
+from threadyard.testing.scripted.refusal import Refusal
 
 DEFAULT_NUM_CTX = 4096
 DEFAULT_CONTEXT_LENGTH = 131_072

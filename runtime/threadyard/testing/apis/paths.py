@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 
-from threadyard.testing.apis.anthropic_messages import AnthropicMessages, ClaudeOnVertex
+from threadyard.testing.apis.anthropic.anthropic_messages import AnthropicMessages, ClaudeOnVertex
+from threadyard.testing.apis.anthropic.bedrock import BedrockConverse
 from threadyard.testing.apis.base import Api
-from threadyard.testing.apis.bedrock import BedrockConverse
-from threadyard.testing.apis.chat_completions import ChatCompletions
-from threadyard.testing.apis.gateways import GroqChat, OpenRouterChat
 from threadyard.testing.apis.gemini import Gemini
 from threadyard.testing.apis.mistral import Mistral
 from threadyard.testing.apis.ollama_chat import OllamaChat
-from threadyard.testing.apis.responses import Responses
+from threadyard.testing.apis.openai.chat_completions import ChatCompletions
+from threadyard.testing.apis.openai.gateways import GroqChat, OpenRouterChat
+from threadyard.testing.apis.openai.responses import Responses
 
 _VERTEX = "/{version:v1|v1beta1}/projects/{project}/locations/{location}/publishers"
 _GENERATE = "models/{model}:{method:generateContent|streamGenerateContent}"

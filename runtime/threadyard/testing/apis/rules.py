@@ -4,8 +4,8 @@ import base64
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from threadyard.testing.conversation import Message
-from threadyard.testing.refusal import Refusal
+from threadyard.testing.scripted.conversation import Message
+from threadyard.testing.scripted.refusal import Refusal
 
 TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from threadyard.testing.refusal import Refusal
+from threadyard.testing.scripted.refusal import Refusal
 
 # At the same depth, any other fault says more than these.
 VAGUE_FAULTS = {"union_tag_invalid": -1, "is_instance_of": -2}

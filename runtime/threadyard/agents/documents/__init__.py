@@ -1,0 +1,1 @@
+"""The Markdown files that authors write for a model."""

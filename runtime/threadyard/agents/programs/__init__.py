@@ -1,0 +1,1 @@
+"""The kinds of route, each built into a graph that a run can execute."""

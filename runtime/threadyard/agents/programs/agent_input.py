@@ -1,0 +1,105 @@
+"""What a client may send to an agent. It is checked before admission, since a history cannot be corrected."""
+
+from collections.abc import Callable
+from typing import Any, Literal, Self
+
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    is_data_content_block,
+)
+from pydantic import BaseModel, Field, create_model, field_validator, model_validator
+
+from threadyard.agents.capabilities.state import UNCHANGED
+from threadyard.errors import StartupError
+from threadyard.loading.route import Route
+from threadyard.specs.base import JsonObject
+
+_ROLES = {"HumanMessage": "user", "AIMessage": "assistant", "SystemMessage": "system", "ToolMessage": "tool"}
+
+
+def _check_attachment(part: JsonObject) -> None:
+    """Only what no provider takes. If the route's own provider refuses a part, the turn's input is withdrawn."""
+    if is_data_content_block(part) and "base64" in part and not part.get("mime_type"):
+        raise ValueError(f"a part of type {part['type']} needs 'mime_type'")
+
+
+class InputToolCall(BaseModel):
+    id: str = Field(min_length=1)
+    name: str = Field(min_length=1)
+    args: JsonObject
+
+
+class InputMessage(BaseModel):
+    """Other keys are ignored, so that a message from a thread's state can be sent as it is."""
+
+    role: Literal["user", "assistant", "system", "tool"]
+    content: str | list[JsonObject]
+    id: str | None = Field(None, min_length=1)
+    name: str | None = None
+    tool_calls: list[InputToolCall] = []
+    tool_call_id: str | None = None
+    status: Literal["success", "error"] = "success"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _out_of_its_envelope(cls, given: object) -> object:
+        """LangChain's own loader is not used: it would build whatever class a client names."""
+        match given:
+            case {"lc": 1, "type": "constructor", "id": [*_, str(name)], "kwargs": dict(fields)}:
+                return {**fields, "role": _ROLES.get(name.removesuffix("Chunk"), name)}
+        return given
+
+    @field_validator("content")
+    @classmethod
+    def _parts_can_be_sent(cls, content: str | list[JsonObject]) -> str | list[JsonObject]:
+        for part in [] if isinstance(content, str) else content:
+            if not isinstance(part.get("type"), str):
+                raise ValueError("each part needs a type")
+            if part["type"] == "text" and not isinstance(part.get("text"), str):
+                raise ValueError("a text part needs text")
+            _check_attachment(part)
+        return content
+
+    @model_validator(mode="after")
+    def _fits_its_role(self) -> Self:
+        if (self.role == "tool") != bool(self.tool_call_id):
+            raise ValueError("a tool message, and no other, has a tool_call_id")
+        if self.tool_calls and self.role != "assistant":
+            raise ValueError("only an assistant message has tool_calls")
+        return self
+
+    def message(self) -> AnyMessage:
+        fields = self.model_dump(include={"content", "id", "name"})
+        match self.role:
+            case "user":
+                return HumanMessage(**fields)
+            case "system":
+                return SystemMessage(**fields)
+            case "assistant":
+                return AIMessage(**fields, tool_calls=[call.model_dump() for call in self.tool_calls])
+            case "tool":
+                return ToolMessage(**fields, tool_call_id=self.tool_call_id, status=self.status)
+
+
+def agent_input(route: Route) -> Callable[[JsonObject], dict[str, object]]:
+    """What turns a request's input into the graph's: messages, the route's state, and its dynamic segments."""
+    state = route.state or BaseModel
+    own = route.state.model_fields if route.state else {}
+    fields: dict[str, Any] = {"messages": (list[InputMessage], [])}
+    for name in route.params:
+        if name == "messages":
+            raise StartupError(f"{route.source}: a segment named messages hides the agent's input. Rename its folder.")
+        if name not in own:
+            fields[f"[{name}]"] = (str | list[str] if f"...{name}]" in route.path else str, Field(None, alias=name))
+    model = create_model("Input", __base__=state, __cls_kwargs__={"extra": "forbid"}, **fields)
+
+    def prepare(raw: JsonObject) -> dict[str, object]:
+        given: Any = model.model_validate(raw)
+        update = {name: getattr(given, name) if name in given.model_fields_set else UNCHANGED for name in own}
+        return update | {"messages": [message.message() for message in given.messages]}
+
+    return prepare

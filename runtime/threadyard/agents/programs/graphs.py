@@ -1,0 +1,114 @@
+"""An app's own LangGraph graph, served with no wrapper."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from langchain_core.messages import convert_to_messages
+from langgraph.channels import LastValue
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import StateGraph, add_messages
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel import Pregel
+from pydantic import BaseModel, ValidationError
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+from threadyard.agents.context import RunContext
+from threadyard.agents.programs.output import visible
+from threadyard.agents.programs.program import Program
+from threadyard.agents.tools.context import context_for
+from threadyard.context import using
+from threadyard.errors import StartupError
+from threadyard.loading.route import App, Route
+from threadyard.specs.base import JsonObject
+
+log = logging.getLogger(__name__)
+
+AnyGraph = Pregel[Any, Any, Any, Any]
+
+
+def graph_program(app: App, route: Route) -> Program:
+    graph = _compiled(route)
+    if graph.interrupt_before_nodes or graph.interrupt_after_nodes:
+        raise StartupError(
+            f"{route.source}: the graph has interrupt_before or interrupt_after, which no client could answer. "
+            "Call interrupt() in a node instead."
+        )
+    if isinstance(graph.checkpointer, BaseCheckpointSaver):
+        log.warning("%s: the graph's own checkpointer is not used. Threads are in the app's database.", route.source)
+    return Program(
+        route,
+        graph,
+        lambda raw: _checked(graph, raw),
+        lambda values: visible(_output(graph, values)),
+        around=lambda run: using(context_for(run, route, app)),
+        context=lambda run: _own_context(graph.context_schema, run),
+    )
+
+
+def _compiled(route: Route) -> AnyGraph:
+    if isinstance(route.entry, Pregel):
+        return route.entry
+    assert isinstance(route.entry, StateGraph)
+    try:
+        return route.entry.compile()
+    except ValueError as error:
+        raise StartupError(f"{route.source}: the graph does not compile: {error}. Correct its edges.") from error
+
+
+def _output(graph: AnyGraph, values: object) -> object:
+    """What `invoke` would return. A stream's values also hold the keys that `output_schema` leaves out."""
+    if isinstance(graph.output_channels, str) or not isinstance(values, Mapping):
+        return values
+    return {key: value for key, value in values.items() if key in graph.output_channels}
+
+
+def _own_context(schema: Any, run: RunContext) -> object:
+    """Filled by the server's side alone: a client's input could otherwise set a field such as user_id."""
+    if schema is None:
+        return None
+    if is_dataclass(schema):
+        names = {field.name for field in fields(schema) if field.init}
+    elif issubclass(schema, BaseModel):
+        names = {field.alias or name for name, field in schema.model_fields.items()}
+    else:
+        return dict(run.caller.context)
+    return {name: value for name, value in run.caller.context.items() if name in names}
+
+
+def _checked(graph: AnyGraph, raw: JsonObject) -> JsonObject:
+    """The input as it is. LangGraph would save a bad value before it met it, and fail each later turn on it too."""
+    faults = [*_bad_messages(graph, raw), *_bad_fields(graph, raw)]
+    if faults:
+        raise ValidationError.from_exception_data("input", faults)
+    return raw
+
+
+def _bad_messages(graph: AnyGraph, raw: JsonObject) -> list[InitErrorDetails]:
+    faults = []
+    for key, value in raw.items():
+        if getattr(graph.channels.get(key), "operator", None) is add_messages:
+            messages: Any = value if isinstance(value, list) else [value]
+            try:
+                convert_to_messages(messages)
+            except (ValueError, TypeError, KeyError, AttributeError, RuntimeError):
+                faults.append(_fault((key,), "each message needs a known role, and content"))
+    return faults
+
+
+def _bad_fields(graph: AnyGraph, raw: JsonObject) -> list[InitErrorDetails]:
+    schema = graph.builder.input_schema if isinstance(graph, CompiledStateGraph) else None
+    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+        return []
+    # The thread may have the fields that are left out, and what a reducer takes need not have its field's type.
+    plain = {key for key in raw if isinstance(graph.channels.get(key), LastValue)}
+    try:
+        schema.model_validate(raw)
+    except ValidationError as error:
+        return [_fault(each["loc"], each["msg"]) for each in error.errors() if plain & set(each["loc"][:1])]
+    return []
+
+
+def _fault(place: tuple[str | int, ...], cause: str) -> InitErrorDetails:
+    return {"type": PydanticCustomError("invalid", "{cause}", {"cause": cause}), "loc": place, "input": None}

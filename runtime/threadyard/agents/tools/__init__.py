@@ -1,0 +1,1 @@
+"""Tools: their schemas and arguments, calling them, and shaping their output."""

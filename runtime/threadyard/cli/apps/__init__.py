@@ -1,0 +1,1 @@
+"""The commands that make, check, test, build and serve an app."""

@@ -1,0 +1,45 @@
+"""`threadyard build`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from threadyard.cli.apps.findings import sound, stop_for
+from threadyard.cli.options import Cwd, load_settings, say
+from threadyard.errors import StartupError
+
+
+def build(
+    target: Literal["container", "langgraph"] = "container",
+    base: Annotated[
+        str, typer.Option(help="The Threadyard image to build on, from `make push`.")
+    ] = "threadyard:latest",
+    image: Annotated[
+        str | None, typer.Option(help="What you will call the app's image.", show_default="NAME:latest")
+    ] = None,
+    cwd: Cwd = Path(),
+) -> None:
+    """Write what deploys the app: a Dockerfile and an AgentApp, or langgraph.json."""
+    if not all(re.fullmatch(r"[\w][\w./:@-]*", name) for name in filter(None, (base, image))):
+        raise StartupError("--base and --image name images, as in registry.example.com/team/app:1.")
+    app = sound(load_settings(cwd))
+    from threadyard.build import container, files, langgraph
+
+    stop_for(
+        [
+            f"the {target} target cannot serve {each}"
+            for each in (container if target == "container" else langgraph).obstacles(app)
+        ]
+    )
+    name = files.name_of(app)
+    image = image or f"{name}:latest"
+    for done in container.build(app, base, image) if target == "container" else langgraph.build(app):
+        say(done)
+    deploying = (
+        f"docker build --tag {image} . && docker push {image}",
+        f"kubectl create secret generic {name}-env --from-literal=OPENAI_API_KEY=...",
+        "kubectl apply --filename agentapp.yaml",
+    )
+    say("\n  ".join(["\nNext:", *(deploying if target == "container" else ["langgraph dev"])]))

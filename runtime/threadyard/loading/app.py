@@ -1,0 +1,165 @@
+"""An app: its settings, the routes in its folder, and the agents that its AgentApp declares."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+from types import ModuleType
+
+from threadyard.errors import StartupError
+from threadyard.loading.entries import load_entry, load_memory, load_state, load_tool
+from threadyard.loading.modules import Modules
+from threadyard.loading.route import App, AuthoredTool, Route
+from threadyard.loading.subagents import Family
+from threadyard.loading.tree import entry_files, passed_over, route_params, route_path
+from threadyard.loading.yaml_specs import BrokenFile, load_spec
+from threadyard.specs.agent import AgentSpec
+from threadyard.specs.config import AppConfig
+from threadyard.specs.deployed import DeployedApp
+
+_CONFIG = "threadyard.yaml"
+_GATES = ("middleware", "thread_access")
+_HOOKS = (*_GATES, "filesystem", "summarization", "sandbox", "embeddings")
+
+
+def load_app(root: Path, deployed: DeployedApp | None = None) -> App:
+    """Load every route. What is wrong with them is in `problems`, to be listed with what building them finds."""
+    reader = _Reader(root)
+    config = reader.config()
+    hooks = reader.hooks()
+    shared = reader.tools(root / "src" / "tools")
+    routes, broken = reader.routes(root / config.app_dir, deployed.agents if deployed else {}, shared)
+    family = Family(routes, broken, shared)
+    problems = [*reader.problems, *family.problems]
+    if not routes and not problems:
+        problems.append(
+            f"{root} has no routes. Add {config.app_dir}/<name>/agent.yaml or index.py, "
+            "or name the app's folder with --cwd."
+        )
+    workspace = root / "workspace" if (root / "workspace").is_dir() else None
+    by_key = {route.key: route for route in family.routes}
+    if deployed:
+        config = config.under(deployed)
+        problems += _overruled(config, deployed)
+    return App(root, config, by_key, workspace, bool(deployed or workspace), hooks, tuple(problems))
+
+
+def _overruled(config: AppConfig, deployed: DeployedApp) -> list[str]:
+    denies = any(patterns for _, patterns in deployed.permissions.deny)
+    if denies and config.permissions.mode == "bypass" != deployed.permissions.mode:
+        return [f"{_CONFIG}: mode bypass would void the AgentApp's deny rules. Set spec.permissions.mode."]
+    return []
+
+
+def load_config(root: Path) -> AppConfig:
+    """The settings alone, with none of the app's code run."""
+    reader = _Reader(root)
+    config = reader.config()
+    if reader.problems:
+        raise StartupError(*reader.problems)
+    return config
+
+
+class _Reader:
+    """Reads on past a broken file, so that one start shows all that is wrong."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._modules = Modules(root)
+        self.problems: list[str] = []
+
+    def config(self) -> AppConfig:
+        for path in self._root.glob("*"):
+            if path.name != _CONFIG and path.name.lower() in (_CONFIG, "threadyard.yml"):
+                self._report(path, f"is not read under this name. Rename it to {_CONFIG}.")
+        # A dangling symlink is reported: to go on would drop the app's deny rules.
+        if os.path.lexists(file := self._root / _CONFIG):
+            with self._reading(file):
+                config = load_spec(file, AppConfig, example="appDir: src/app")
+                _check_app_dir(self._root, config.app_dir)
+                return config
+        return AppConfig()
+
+    def hooks(self) -> dict[str, ModuleType]:
+        hooks = {}
+        for name in _HOOKS:
+            if os.path.lexists(file := self._root / "src" / f"{name}.py") or (
+                (self._root / "src" / name / "__init__.py").exists()
+            ):
+                with self._reading(file):
+                    hooks[name] = self._modules.load(file)
+            elif name in _GATES:
+                self._report_misplaced(name)
+        return hooks
+
+    def _report_misplaced(self, gate: str) -> None:
+        """To pass over one would start the app with that gate open."""
+        for folder, stem, suffix in product(("", "src"), {gate, gate.replace("_", "-")}, (".py", ".ts", ".js")):
+            if os.path.lexists(stray := self._root / folder / f"{stem}{suffix}"):
+                self._report(stray, f"is not read under this name. Put it in src/{gate}.py, or rename it.")
+
+    def tools(self, folder: Path) -> dict[str, AuthoredTool]:
+        tools = {}
+        for file in sorted(folder.glob("[!_.]*.py")):
+            with self._reading(file):
+                tools[file.stem] = load_tool(file, self._modules)
+        return tools
+
+    def routes(
+        self, tree: Path, declared: Mapping[str, AgentSpec], shared: Mapping[str, AuthoredTool]
+    ) -> tuple[list[Route], set[str]]:
+        """Those that loaded, and the paths of those that did not."""
+        routes = {
+            f"/{name}": Route(f"/{name}", "agent", agent, f"the AgentApp's spec.agents.{name}", tools=shared)
+            for name, agent in declared.items()
+        }
+        sources = {path: route.source for path, route in routes.items()}
+        for place, cause in passed_over(tree):
+            self._report(place, cause)
+        for file in entry_files(tree):
+            path = route_path(file.parent.relative_to(tree))
+            if path in sources:
+                self._report(file, f"the route {path} is also defined by {sources[path]}. Rename or remove one.")
+            sources.setdefault(path, str(file.relative_to(self._root)))
+            with self._reading(file):
+                routes.setdefault(path, self._route(file, path, shared))
+        return list(routes.values()), sources.keys() - routes.keys()
+
+    def _route(self, file: Path, path: str, shared: Mapping[str, AuthoredTool]) -> Route:
+        tools, state = {**shared, **self.tools(file.parent / "tools")}, None
+        params: tuple[str, ...] = ()
+        with self._reading(file):
+            params = route_params(path)
+        kind, entry = load_entry(file, self._modules)
+        # A graph brings its own state, and may well keep it in a file of this name.
+        if kind in ("agent", "workflow") and os.path.lexists(state_file := file.with_name("state.py")):
+            with self._reading(state_file):
+                state = load_state(state_file, self._modules)
+        memory = None
+        if kind == "agent" and os.path.lexists(memory_file := file.with_name("memory.py")):
+            with self._reading(memory_file):
+                memory = load_memory(memory_file, self._modules)
+        source = str(file.relative_to(self._root))
+        return Route(path, kind, entry, source, file.parent, params, tools, state, memory_file=memory)
+
+    @contextmanager
+    def _reading(self, file: Path) -> Iterator[None]:
+        try:
+            yield
+        except BrokenFile as error:
+            self._report(file, str(error))
+
+    def _report(self, file: Path, cause: str) -> None:
+        self.problems.append(f"{file.relative_to(self._root)}: {cause}")
+
+
+def _check_app_dir(root: Path, name: str) -> None:
+    folder = root / name
+    if (
+        Path(name).is_absolute()
+        or ".." in Path(name).parts
+        or "\0" in name
+        or root.resolve() not in folder.resolve().parents
+    ):
+        raise BrokenFile("appDir: is not a folder inside the app's own. Give a relative path, such as src/app.")

@@ -1,0 +1,92 @@
+"""An app and its routes, as loaded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Literal
+
+from pydantic import BaseModel
+
+from threadyard.errors import StartupError
+from threadyard.loading.memory import Memory, declared
+from threadyard.specs.agent import AgentSpec
+from threadyard.specs.base import JsonObject
+from threadyard.specs.config import AppConfig
+
+Kind = Literal["agent", "workflow", "graph", "chain"]
+
+
+@dataclass(frozen=True)
+class AuthoredTool:
+    name: str
+    source: str
+    """Its file, for messages."""
+    target: object
+    """A function, or a LangChain tool."""
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    path: str
+    kind: Kind
+    entry: object
+    """An AgentSpec, a function, a LangGraph graph or a Runnable, by kind."""
+    source: str
+    """Its entry file, or its place in the AgentApp, for messages."""
+    folder: Path | None = None
+    params: tuple[str, ...] = ()
+    """The names of its dynamic segments."""
+    tools: Mapping[str, AuthoredTool] = field(default_factory=dict)
+    """The app's shared tools, and its own over them."""
+    state: type[BaseModel] | None = None
+    subagents: Mapping[str, str] = field(default_factory=dict)
+    """Route keys, by the name that this route's model knows each by."""
+    memory_file: Memory | None = None
+
+    @cached_property
+    def memory(self) -> Memory | None:
+        """From its memory.py, or from the agent's own field."""
+        if not isinstance(self.entry, AgentSpec) or self.entry.memory is None:
+            return self.memory_file
+        if self.memory_file:
+            raise StartupError(f"{self.source}: it has both a memory field and a memory.py. Keep one.")
+        try:
+            return declared(self.entry.memory)
+        except ValueError as error:
+            raise StartupError(f"{self.source}: memory: {error}.") from None
+
+    @property
+    def key(self) -> str:
+        """How requests name the route."""
+        return f"{self.path}#{self.kind}"
+
+    def params_in(self, given: JsonObject) -> JsonObject:
+        """The values that an input gives for the dynamic segments."""
+        return {name: given[name] for name in self.params if name in given}
+
+    @property
+    def served(self) -> bool:
+        """Whether requests reach it. One to a subagent would sidestep its parent's delegation policy."""
+        return "subagents" not in self.path.split("/")[:-1]
+
+
+@dataclass(frozen=True)
+class App:
+    root: Path
+    config: AppConfig
+    routes: Mapping[str, Route]
+    """By key."""
+    workspace: Path | None
+    """The folder that every new workspace starts as."""
+    has_sandbox: bool
+    """Whether its agents get the workspace tools: in a cluster, or with a workspace folder."""
+    hooks: Mapping[str, ModuleType] = field(default_factory=dict)
+    """Those of src/middleware.py, src/filesystem.py and the like that exist, by name."""
+    problems: tuple[str, ...] = ()
+    """What was wrong with the parts that are left out. They stop start-up, together with those found later."""
+
+    @cached_property
+    def subagent_keys(self) -> frozenset[str]:
+        return frozenset(key for route in self.routes.values() for key in route.subagents.values())

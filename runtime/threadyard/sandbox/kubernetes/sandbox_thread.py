@@ -1,0 +1,142 @@
+"""The runtime's side of one SandboxThread: asking for its Pod, and reaching the container that its status names."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime, timedelta
+
+from threadyard.sandbox.kubernetes.api import ApiUnavailable, Backoff, Conflict, SandboxThread, SandboxThreadApi
+from threadyard.sandbox.kubernetes.exec import PodExec
+from threadyard.sandbox.protocol import SandboxUnavailable, WorkspaceGone
+from threadyard.sandbox.shell import Shell, ShellLost
+from threadyard.specs.deployed import DeployedSandbox
+from threadyard.specs.sandboxthread import WORKSPACE_LOST, WORKSPACE_PATH, Phase, SandboxThreadSpec
+from threadyard.specs.units import format_duration, format_time
+
+# Hidden, so that it survives `rm -rf /tmp/*`.
+_SCRATCH = "/tmp/.threadyard"
+# However short the idle timeout, a push has this long to arrive before the Pod sleeps.
+_MIN_LEAD = timedelta(seconds=3)
+_MIN_STRIDE = timedelta(seconds=1)
+_NO_ANSWER = "the operator has not answered. Check that it is running"
+
+
+class SandboxThreadClient:
+    def __init__(
+        self, api: SandboxThreadApi, pods: PodExec, settings: DeployedSandbox, name: str, thread_id: str
+    ) -> None:
+        self._api, self._pods, self._name, self._thread_id = api, pods, name, thread_id
+        self._startup_timeout = settings.startup_timeout
+        self.lead = max(settings.idle_timeout, _MIN_LEAD)
+        """How far activeUntil is kept ahead of the last use."""
+        # A push goes this much further, so that a busy sandbox needs only one write in each stride.
+        self._stride = max(settings.idle_timeout / 10, _MIN_STRIDE)
+        self.active_until = datetime.min.replace(tzinfo=UTC)
+        """The Pod stays awake at least until then."""
+        self._pushing = asyncio.Lock()
+        self._last_reached: tuple[str, bytes] | None = None
+        self._obstacle = _NO_ANSWER
+
+    async def push(self) -> SandboxThread:
+        """Create the SandboxThread, or move its activeUntil forward if it is due."""
+        async with self._pushing:
+            thread = await self._api.get(self._name)
+            now = datetime.now(UTC)
+            wanted = now + self.lead + self._stride
+            if thread is None:
+                spec = SandboxThreadSpec(thread_id=self._thread_id, active_until=wanted)
+                thread = await self._api.create(self._name, spec)
+            await self._raise_if_gone(thread)
+            if thread.spec.active_until and thread.spec.active_until < wanted - self._stride / 2:
+                # The precondition keeps this from undoing a later time, or a deletion, written meanwhile.
+                version = thread.metadata.resource_version
+                thread = await self._api.patch(self._name, {"activeUntil": format_time(wanted)}, version)
+                if thread is None:
+                    raise ApiUnavailable("its SandboxThread was deleted")
+            self.active_until = thread.spec.active_until or wanted
+            return thread
+
+    async def connect(self) -> Shell:
+        """A new shell in the sandbox, which is woken and waited for if need be."""
+        backoff, self._obstacle = Backoff(), _NO_ANSWER
+        try:
+            async with asyncio.timeout(self._startup_timeout.total_seconds()):
+                while True:
+                    try:
+                        if shell := await self._try_to_connect(backoff):
+                            return shell
+                    except ApiUnavailable as error:
+                        self._obstacle = self._obstacle if isinstance(error, Conflict) else str(error)
+                        await backoff.wait(error)
+        except TimeoutError:
+            raise SandboxUnavailable(
+                f"The sandbox did not start within {format_duration(self._startup_timeout)}: "
+                f"{self._obstacle.removesuffix('.')}."
+            ) from None
+
+    async def _try_to_connect(self, backoff: Backoff) -> Shell | None:
+        if (thread := await self._wait_until_running(await self.push())) is None:
+            await backoff.wait()
+            return None
+        try:
+            return await self._open_shell(thread)
+        except ShellLost as lost:
+            self._obstacle = str(lost)
+        # Either the status is stale and will change, or the connection failed by itself and it never will.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(backoff.next()), aclosing(self._api.changes(thread)) as changes:
+                await anext(changes, None)
+        return None
+
+    async def _wait_until_running(self, thread: SandboxThread) -> SandboxThread | None:
+        """None when the SandboxThread must be read, and perhaps pushed, again."""
+        async with aclosing(self._api.changes(thread)) as changes:
+            while (phase := await self._current_phase(thread)) is not Phase.RUNNING:
+                if phase is Phase.SUSPENDED or (later := await anext(changes, None)) is None:
+                    return None
+                thread = later
+        return thread
+
+    async def _current_phase(self, thread: SandboxThread) -> Phase | None:
+        await self._raise_if_gone(thread)
+        if thread.status.observed_generation != thread.metadata.generation:
+            return None
+        if thread.status.phase is not Phase.RUNNING:
+            self._obstacle = _explanation(thread)
+        if thread.status.phase is Phase.FAILED:
+            raise SandboxUnavailable(f"The sandbox cannot start: {self._obstacle.removesuffix('.')}.")
+        return thread.status.phase
+
+    async def _raise_if_gone(self, thread: SandboxThread) -> None:
+        """These states are final, so they hold at any generation."""
+        if thread.status.phase is Phase.EXPIRED:
+            raise WorkspaceGone("The workspace expired after going unused, and its files were removed.")
+        if thread.spec.retention == timedelta(0):
+            raise WorkspaceGone("The workspace was deleted.")
+        ready = thread.status.condition("Ready")
+        if thread.status.phase is Phase.FAILED and ready and ready.reason == WORKSPACE_LOST:
+            now = datetime.now(UTC)
+            if thread.spec.active_until is None or thread.spec.active_until > now:
+                # Lets the reaper count from now.
+                await self._api.patch(self._name, {"activeUntil": format_time(now)})
+            raise WorkspaceGone("The workspace's volume was lost, and its files with it.")
+
+    async def _open_shell(self, thread: SandboxThread) -> Shell:
+        pod, container, volume = thread.status.pod_name, thread.status.container_id, thread.status.claim_name
+        if not (pod and container and volume):
+            raise ShellLost("its status names no container")
+        channel = await self._pods.open(pod)
+        shell = await Shell.start(
+            channel, root=WORKSPACE_PATH, scratch=_SCRATCH, workspace_id=volume, instance_id=container
+        )
+        # The scratch folder tells of a restarted container. Of a replaced Pod, only this process's memory does.
+        last_container, last_boot = self._last_reached or (None, None)
+        if shell.misnamed or (container == last_container and shell.boot != last_boot):
+            await shell.aclose()
+            raise ShellLost("its container was replaced, and the operator has not reported the new one")
+        self._last_reached = container, shell.boot
+        return shell
+
+
+def _explanation(thread: SandboxThread) -> str:
+    ready = thread.status.condition("Ready")
+    return f"{ready.reason}: {ready.message}" if ready else f"it is {thread.status.phase}"

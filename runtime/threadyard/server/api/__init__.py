@@ -1,0 +1,1 @@
+"""Threadyard's own HTTP API."""

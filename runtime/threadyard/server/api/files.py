@@ -1,0 +1,107 @@
+"""The endpoints that show a thread's workspace. They only read, and nothing outside it."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request, Response
+from opentelemetry import trace
+
+from threadyard.sandbox.files import SandboxFiles
+from threadyard.sandbox.filesystem import Filesystem
+from threadyard.sandbox.protocol import FileError, FileMissing, Sandbox, SandboxError, WorkspaceGone
+from threadyard.server.auth import authorization
+from threadyard.server.http.errors import ApiError
+from threadyard.server.http.requests import read_thread_id
+from threadyard.server.http.wire import Json
+from threadyard.storage.threads import Thread
+
+MAX_DOWNLOAD_BYTES = 32 << 20
+# A backend lists names alone, so each takes a try of its own.
+_MOST_TOLD_APART = 100
+_PRIVATE = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+
+router = APIRouter(prefix="/threads")
+
+
+@router.get("/{thread_id}/sandbox")
+async def get_sandbox(request: Request, thread_id: str) -> Response:
+    """The sandbox's phase, without waking it. Null if the thread has none."""
+    thread = await authorization.thread_for(request, "thread.get", read_thread_id(thread_id))
+    phase = getattr(authorization.replica_of(request).services.sandboxes.provider, "phase", None)
+    if thread.sandbox_name is None:
+        return Json({"phase": None}, headers=_PRIVATE)
+    try:
+        return Json({"phase": await phase(thread.sandbox_name) if phase else "Unknown"}, headers=_PRIVATE)
+    except SandboxError as error:
+        raise ApiError(503, "sandbox_unavailable", str(error)) from error
+
+
+@router.get("/{thread_id}/files")
+async def list_files(request: Request, thread_id: str) -> Response:
+    """The names in a folder of the workspace, and which of the first 100 are folders. It wakes the sandbox."""
+    async with _opened(request, thread_id) as (files, path):
+        names = [*await files.list(path)]
+        folders = [name for name in names[:_MOST_TOLD_APART] if await _is_folder(files, f"{path}/{name}")]
+        return Json({"names": names, "folders": folders}, headers=_PRIVATE)
+
+
+@router.get("/{thread_id}/file")
+async def read_file(request: Request, thread_id: str) -> Response:
+    """A file of the workspace, of up to 32 MiB. It wakes the sandbox."""
+    async with _opened(request, thread_id) as (files, path):
+        name = quote(PurePosixPath(path).name, safe="", errors="replace")
+        saving = {"content-disposition": f"attachment; filename*=UTF-8''{name}"}
+        return Response(
+            await files.read(path, MAX_DOWNLOAD_BYTES), headers=_PRIVATE | saving, media_type="application/octet-stream"
+        )
+
+
+@asynccontextmanager
+async def _opened(request: Request, segment: str) -> AsyncIterator[tuple[Filesystem, str]]:
+    # A file's name is what a user or model wrote.
+    trace.get_current_span().set_attribute("url.query", "path=REDACTED")
+    thread = await authorization.thread_for(request, "thread.files", read_thread_id(segment))
+    await authorization.check_routes(request, thread)
+    try:
+        async with AsyncExitStack() as stack:
+            files = _files(request, thread, stack)
+            yield files, await _within(files, request.query_params.get("path") or ".")
+    except (FileMissing, WorkspaceGone) as error:
+        raise ApiError(404, "file_not_found", str(error)) from error
+    except FileError as error:
+        raise ApiError(409, "file_unreadable", str(error)) from error
+    except SandboxError as error:
+        raise ApiError(503, "sandbox_unavailable", str(error)) from error
+
+
+async def _within(files: Filesystem, given: str) -> str:
+    path = await files.resolve(given)
+    if path.startswith("/") or ".." in PurePosixPath(path).parts:
+        raise FileMissing("The path leads outside the workspace.")
+    return path
+
+
+async def _is_folder(files: Filesystem, path: str) -> bool:
+    try:
+        await files.list(await _within(files, path))
+    except OSError:
+        return False
+    return True
+
+
+def _files(request: Request, thread: Thread, stack: AsyncExitStack) -> Filesystem:
+    if (name := thread.sandbox_name) is None:
+        raise FileMissing("The thread has not used a workspace yet.")
+    sandboxes = authorization.replica_of(request).services.sandboxes
+    opened: list[Sandbox] = []
+
+    @asynccontextmanager
+    async def open_once() -> AsyncIterator[Sandbox]:
+        if not opened:
+            opened.append(await stack.enter_async_context(sandboxes.provider.open(name, thread.id)))
+        yield opened[0]
+
+    files = SandboxFiles(open_once)
+    return sandboxes.filesystem(files, thread.id) if sandboxes.filesystem else files

@@ -1,0 +1,59 @@
+"""The caller's threads, a page at a time."""
+
+from time import monotonic
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from threadyard.server.auth.authorization import may_list, policy_of, replica_of
+from threadyard.server.auth.guard import user_of
+from threadyard.server.http.requests import read_query
+from threadyard.server.http.wire import Json, thread_body
+from threadyard.storage import threads
+from threadyard.storage.threads import Position, Thread, ThreadStatus
+
+MAX_EXAMINED = 500
+_PAGE_SECONDS = 5.0
+
+router = APIRouter()
+
+
+class ListQuery(BaseModel):
+    limit: int = Field(50, ge=1, le=200)
+    status: ThreadStatus | None = None
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,12}\.[0-9]{1,20}_[0-9a-f]{32}$")
+
+
+@router.get("/threads")
+async def list_threads(request: Request) -> Response:
+    """List the threads that the caller may read, newest first. Only a null `next_cursor` marks the end."""
+    query = read_query(request, ListQuery)
+    user, authored = user_of(request), policy_of(request).authored
+    most = MAX_EXAMINED if authored else query.limit
+    candidates = await replica_of(request).services.database.transact(
+        threads.newest,
+        most + 1,
+        subject=user.subject if user and not authored else None,
+        status=query.status,
+        before=_position(query.cursor) if query.cursor else None,
+    )
+    page: list[Thread] = []
+    cursor, deadline = None, monotonic() + _PAGE_SECONDS
+    for examined, thread in enumerate(candidates, 1):
+        if await may_list(request, thread):
+            page.append(thread)
+        if len(page) == query.limit or examined == most or monotonic() > deadline:
+            cursor = _cursor(thread.position) if examined < len(candidates) else None
+            break
+    body = {"threads": [thread_body(thread) for thread in page], "next_cursor": cursor}
+    return Json(body, headers={"cache-control": "no-store"})
+
+
+def _cursor(position: Position) -> str:
+    # It may point at someone else's thread, so it holds nothing by which a thread can be asked for.
+    return f"{position.created_at!r}_{position.incarnation}"
+
+
+def _position(cursor: str) -> Position:
+    created_at, _, incarnation = cursor.partition("_")
+    return Position(float(created_at), incarnation)

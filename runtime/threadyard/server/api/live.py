@@ -1,0 +1,95 @@
+"""The endpoints that reach a run in flight: cancelling it, and joining its stream."""
+
+from collections.abc import Mapping
+
+from fastapi import APIRouter, Request, Response
+from langgraph.types import StateSnapshot
+
+from threadyard.agents.events import Event, Text, ToolCall, ToolResult
+from threadyard.runs.endings import Completed, Detached
+from threadyard.runs.execution import Execution
+from threadyard.runs.state import read_state
+from threadyard.server.auth import authorization
+from threadyard.server.forwarding.state import routing_of
+from threadyard.server.http.errors import ApiError
+from threadyard.server.http.requests import read_thread_id
+from threadyard.server.http.sse import EventStream, whole_stream
+from threadyard.server.http.wire import Json, event_data, frame, named_frame, pending_body
+from threadyard.specs.units import format_time
+from threadyard.storage.threads import Thread
+
+router = APIRouter(prefix="/threads")
+
+# How long an EventSource waits before it asks again, in milliseconds.
+_RETRY = b"retry: 2000\n\n"
+
+
+@router.post("/{thread_id}/cancel")
+async def cancel_run(request: Request, thread_id: str) -> Response:
+    """Stop the run and kill its commands. What it has done stays. The thread is free once this returns."""
+    thread = await authorization.thread_for(request, "thread.cancel", read_thread_id(thread_id))
+    routing = routing_of(request)
+    if (meant := routing.run_id or thread.run_id) is None:
+        raise ApiError(409, "no_run_in_flight", "The thread has no run to cancel.")
+    if thread.run_id == meant:
+        await authorization.replica_of(request).cancel(thread, routing)
+    return Json({"thread_id": thread.id, "status": "interrupted"})
+
+
+@router.get("/{thread_id}/runs/stream")
+async def reattach(request: Request, thread_id: str) -> Response:
+    """The thread's state, and then the rest of the run in flight, if there is one."""
+    replica = authorization.replica_of(request)
+    while True:
+        thread = await authorization.thread_for(request, "run.attach", read_thread_id(thread_id))
+        if not thread.routes:
+            raise ApiError(409, "thread_route_unknown", "The thread has never run. Start a turn on it.")
+        await authorization.check_routes(request, thread)
+        if thread.run_id is None:
+            state = await read_state(replica.services, thread)
+            await authorization.check_unchanged(request, "run.attach", thread)
+            return whole_stream(_at_rest(thread, state) + _RETRY + frame(Completed(None)))
+        execution = await replica.reach(thread, routing_of(request))
+        anchor = await execution.anchor()
+        # A run that has ended meanwhile has pruned its anchor, so start again from the thread.
+        if not execution.feed.has_ended:
+            if execution.feed.is_full:
+                return whole_stream(frame(Detached("capacity")))
+            headers = {"x-run-id": execution.feed.run_id}
+            return EventStream(execution.feed, headers, opening=_live(execution, anchor), from_start=False)
+
+
+def _at_rest(thread: Thread, state: StateSnapshot | None) -> bytes:
+    nothing = dict.fromkeys(("run_started_at", "input", "turn"))
+    data = {"status": thread.status, "live": False, "resume": False, **_anchored(state), **nothing}
+    return named_frame("state", {**data, **pending_body(thread)})
+
+
+def _live(execution: Execution, anchor: StateSnapshot | None) -> bytes:
+    run, turn = execution.run, execution.feed.turn()
+    # After a takeover the anchor is one of the run's own checkpoints, and holds the input already.
+    has_input = anchor is not None and (anchor.metadata or {}).get("run_id") == run.lease.run_id
+    data = {
+        "status": "busy",
+        "live": True,
+        "run_started_at": format_time(execution.started_at),
+        "resume": run.resumption is not None or has_input,
+        **_anchored(anchor),
+        "input": run.input,
+        "turn": None if turn is None else [_entry(event) for event in turn],
+        **({"turn_truncated": True} if turn is None else {}),
+        "interrupts": [],
+    }
+    return named_frame("state", data)
+
+
+def _anchored(state: StateSnapshot | None) -> Mapping[str, object]:
+    if state is None:
+        return {"anchor": None, "values": None}
+    return {"anchor": state.config["configurable"]["checkpoint_id"], "values": state.values}
+
+
+def _entry(event: Event) -> Mapping[str, object]:
+    if isinstance(event, ToolCall | ToolResult):
+        return {"type": event.kind, **event_data(event)}
+    return {"type": event.kind, "data": event.text if isinstance(event, Text) else event_data(event)}

@@ -1,0 +1,156 @@
+"""The endpoints for threads and runs."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from starlette.requests import ClientDisconnect
+
+from threadyard.runs.endings import Cancelled, Completed, Detached, Failed, Parked
+from threadyard.runs.feed import Feed
+from threadyard.runs.state import read_state
+from threadyard.sandbox.protocol import SandboxError
+from threadyard.server import turns
+from threadyard.server.auth import authorization
+from threadyard.server.http.disconnects import while_connected
+from threadyard.server.http.errors import ApiError
+from threadyard.server.http.requests import read_body, read_idempotency_key, read_thread_id
+from threadyard.server.http.sse import EventStream
+from threadyard.server.http.wire import Json, parked_body, pending_body, state_body, thread_body
+from threadyard.specs.base import JsonObject
+from threadyard.storage.ownership import NotOwner
+from threadyard.storage.pauses import Answer
+from threadyard.thread_access import Operation
+
+router = APIRouter(prefix="/threads")
+
+
+class ThreadBody(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    metadata: JsonObject | None = None
+
+
+class RunBody(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    route: str = Field(max_length=1024)
+    input: JsonObject | None = None
+
+
+class ResolvedEntry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    interrupt_id: str = Field(alias="interruptId")
+    status: Literal["resolved"]
+    payload: JsonValue
+
+    def answer(self) -> Answer:
+        return Answer(self.interrupt_id, self.payload)
+
+
+class CancelledEntry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    interrupt_id: str = Field(alias="interruptId")
+    status: Literal["cancelled"]
+
+    def answer(self) -> Answer:
+        return Answer(self.interrupt_id, cancelled=True)
+
+
+class ResumeBody(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    resume: list[Annotated[ResolvedEntry | CancelledEntry, Field(discriminator="status")]]
+    route: str = Field(max_length=1024)
+
+
+@router.post("")
+async def create_thread(request: Request) -> Response:
+    """Create a thread with an unguessable id."""
+    body = await read_body(request, ThreadBody)
+    return Json(thread_body(await authorization.create_thread(request, body.metadata or {})))
+
+
+@router.get("/{thread_id}")
+async def get_thread(request: Request, thread_id: str) -> Response:
+    """Read a thread's status and metadata."""
+    return Json(thread_body(await authorization.thread_for(request, "thread.get", read_thread_id(thread_id))))
+
+
+@router.delete("/{thread_id}", status_code=204)
+async def delete_thread(request: Request, thread_id: str) -> Response:
+    """Delete a thread, with its run, conversation and sandbox."""
+    try:
+        await turns.delete_thread(request, read_thread_id(thread_id))
+    except SandboxError as error:
+        message = f"The conversation is deleted, and the server will keep trying to remove its sandbox: {error}"
+        raise ApiError(503, "sandbox_unavailable", message) from error
+    return Response(status_code=204)
+
+
+@router.get("/{thread_id}/state")
+async def get_state(request: Request, thread_id: str) -> Response:
+    """Read the thread's latest checkpoint."""
+    thread = await authorization.thread_for(request, "thread.state", read_thread_id(thread_id))
+    if (state := await read_state(authorization.replica_of(request).services, thread)) is None:
+        raise authorization.not_found("thread.state")
+    await authorization.check_unchanged(request, "thread.state", thread)
+    return Json(state_body(state), headers={"cache-control": "no-store"})
+
+
+@router.post("/{thread_id}/runs/wait")
+async def wait_for_run(request: Request, thread_id: str) -> Response:
+    """Run a turn, and answer when it ends."""
+    feed = await _start(request, "run.wait", thread_id)
+    headers = _run_headers(feed)
+    try:
+        ending = await while_connected(request.receive, feed.ending())
+    except ClientDisconnect:
+        return Response(status_code=204)
+    match ending:
+        case Completed(state):
+            return Json(state, headers=headers)
+        case Parked() as parked:
+            return Json(parked_body(parked), headers=headers)
+        case Failed(error):
+            raise ApiError(500, "run_failed", error, headers)
+        case Cancelled():
+            raise ApiError(409, "run_cancelled", "The run was cancelled.", headers)
+        case Detached():
+            raise NotOwner(None, feed.incarnation, feed.run_id)
+
+
+@router.post("/{thread_id}/runs/stream")
+async def stream_run(request: Request, thread_id: str) -> Response:
+    """Run a turn, and stream its events."""
+    feed = await _start(request, "run.stream", thread_id)
+    return EventStream(feed, _run_headers(feed))
+
+
+@router.post("/{thread_id}/resume")
+async def resume_run(request: Request, thread_id: str) -> Response:
+    """Answer every pending interrupt, and stream the rest of the turn."""
+    body = await read_body(request, ResumeBody)
+    answers = [entry.answer() for entry in body.resume]
+    feed = await turns.resume_run(request, "run.resume", read_thread_id(thread_id), body.route, answers)
+    return EventStream(feed, _run_headers(feed))
+
+
+@router.get("/{thread_id}/pending_interrupts")
+async def get_pending_interrupts(request: Request, thread_id: str) -> Response:
+    """Read the prompts that a parked thread waits on."""
+    thread = await authorization.thread_for(request, "thread.pending_interrupts", read_thread_id(thread_id))
+    await authorization.check_parked_route(request, thread)
+    return Json(pending_body(thread), headers={"cache-control": "no-store"})
+
+
+async def _start(request: Request, operation: Operation, segment: str) -> Feed:
+    thread_id, key = read_thread_id(segment), read_idempotency_key(request)
+    body = await read_body(request, RunBody)
+    return await turns.start_run(request, operation, thread_id, body.route, body.input or {}, key)
+
+
+def _run_headers(feed: Feed) -> dict[str, str]:
+    return {"x-run-id": feed.run_id}

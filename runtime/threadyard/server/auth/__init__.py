@@ -1,0 +1,1 @@
+"""Authentication and authorisation: who is calling, and which threads they may use."""

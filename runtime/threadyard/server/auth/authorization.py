@@ -1,0 +1,169 @@
+"""The ways to a thread. Each asks the thread policy, and `caller_of` and the route checks ask the middleware."""
+
+import uuid
+from dataclasses import dataclass
+
+from starlette.requests import Request
+
+from threadyard.loading.route import Route
+from threadyard.runs.replica import Replica
+from threadyard.server.auth.callers import Callers
+from threadyard.server.auth.guard import user_of
+from threadyard.server.auth.hooks import headers_of, url_of
+from threadyard.server.auth.thread_policy import ThreadPolicy
+from threadyard.server.http.errors import ApiError, Rejected
+from threadyard.server.http.wire import Json
+from threadyard.specs.base import JsonObject
+from threadyard.storage import threads
+from threadyard.storage.admission import OtherTenant
+from threadyard.storage.runs import Caller
+from threadyard.storage.threads import Thread
+from threadyard.thread_access import Action, Denial, Operation, Permit, StoredThread, ThreadRequest
+
+_READS = ("thread.list", "thread.get", "thread.state", "thread.pending_interrupts", "thread.files", "run.attach")
+
+
+def replica_of(request: Request) -> Replica:
+    replica: Replica = request.app.state.replica
+    return replica
+
+
+def policy_of(request: Request) -> ThreadPolicy:
+    policy: ThreadPolicy = request.app.state.thread_policy
+    return policy
+
+
+def callers_of(request: Request) -> Callers:
+    callers: Callers = request.app.state.callers
+    return callers
+
+
+def not_found(operation: Operation) -> ApiError:
+    """The one answer for what is missing and for what is hidden."""
+    if operation == "thread.state":
+        return ApiError(404, "state_not_found", "No thread with this id has state. Start a run on it.")
+    return ApiError(404, "thread_not_found", "No thread has this id.")
+
+
+async def thread_for(request: Request, operation: Operation, thread_id: str) -> Thread:
+    """The thread, to read or to cancel. Act on it by its `incarnation` or `run_id`, since its id can be used again."""
+    return await Authorizer(request, operation).existing(thread_id)
+
+
+async def may_list(request: Request, thread: Thread) -> bool:
+    return isinstance(await Authorizer(request, "thread.list").ask("read", thread.id, thread), Permit)
+
+
+async def check_unchanged(request: Request, operation: Operation, thread: Thread) -> None:
+    """After reading by id: what was read must not be a later thread's."""
+    if not await still_there(request, thread):
+        raise not_found(operation)
+
+
+async def check_routes(request: Request, thread: Thread) -> None:
+    """Ask the middleware about every route whose content the thread may disclose."""
+    for key in thread.routes:
+        if callers_of(request).has_middleware or key in replica_of(request).services.programs:
+            caller = await caller_of(request, recorded_route(request, key), {})
+            if thread.pause and thread.pause.route == key and thread.pause.tenant != caller.tenant:
+                raise OtherTenant
+
+
+async def check_parked_route(request: Request, thread: Thread) -> None:
+    """Ask the middleware about the route whose prompts are pending."""
+    caller = await caller_of(request, recorded_route(request, thread.route), {})
+    if thread.pause and thread.pause.tenant != caller.tenant:
+        raise OtherTenant
+
+
+async def create_thread(request: Request, metadata: JsonObject) -> Thread:
+    return await Authorizer(request, "thread.create").create(None, metadata)
+
+
+@dataclass(frozen=True)
+class Authorizer:
+    request: Request
+    operation: Operation
+    resuming: bool = False
+
+    async def existing(self, thread_id: str) -> Thread:
+        thread = await find_thread(self.request, thread_id)
+        await self.require("read" if self.operation in _READS else "update", thread_id, thread)
+        if thread is None:
+            raise not_found(self.operation)
+        return thread
+
+    async def create(self, thread_id: str | None, metadata: JsonObject | None) -> Thread:
+        stamp = (await self.require("create", thread_id, None, metadata)).stamp
+        user = user_of(self.request)
+        thread = await replica_of(self.request).services.database.transact(
+            threads.create,
+            str(uuid.uuid4()) if thread_id is None else thread_id,
+            metadata or {},
+            user.subject if user else None,
+            None if stamp is None else dict(stamp),
+        )
+        # Someone else may have taken the id meanwhile, and then this is their thread.
+        await self.require("update", thread.id, thread)
+        return thread
+
+    async def require(
+        self, action: Action, thread_id: str | None, thread: Thread | None, metadata: JsonObject | None = None
+    ) -> Permit:
+        decision = await self.ask(action, thread_id, thread, metadata)
+        if isinstance(decision, Permit):
+            return decision
+        status = decision.status if decision.status in (403, 404) else 404 if action == "read" else 403
+        if decision.body is not None:
+            raise Rejected(Json(decision.body, status))
+        if status == 404:
+            raise not_found(self.operation)
+        raise ApiError(403, "thread_access_denied", "You may not do this to a thread with this id.")
+
+    async def ask(
+        self, action: Action, thread_id: str | None, thread: Thread | None, metadata: JsonObject | None = None
+    ) -> Permit | Denial:
+        http = self.request
+        question = ThreadRequest(
+            action=action,
+            operation=self.operation,
+            thread_id=thread_id,
+            thread=_stored(thread) if thread else None,
+            method=http.method,
+            url=url_of(http),
+            headers=headers_of(http),
+            user=user_of(http),
+            requested_metadata=metadata,
+            resuming=self.resuming,
+        )
+        return await policy_of(http).decide(question)
+
+
+def _stored(thread: Thread) -> StoredThread:
+    return StoredThread(
+        thread.id, thread.created_at, thread.updated_at, thread.status, thread.metadata, thread.stamp, thread.subject
+    )
+
+
+def is_guarded(request: Request) -> bool:
+    return policy_of(request).authored or user_of(request) is not None
+
+
+async def find_thread(request: Request, thread_id: str) -> Thread | None:
+    return await replica_of(request).services.database.transact(threads.get, thread_id)
+
+
+async def still_there(request: Request, thread: Thread) -> bool:
+    now = await find_thread(request, thread.id)
+    return now is not None and now.incarnation == thread.incarnation
+
+
+def recorded_route(request: Request, key: str | None) -> Route:
+    if key and (program := replica_of(request).services.programs.get(key)):
+        return program.route
+    message = "The thread has never run, or the app no longer has its route. Start a new turn on it."
+    raise ApiError(409, "thread_route_unknown", message)
+
+
+async def caller_of(request: Request, route: Route, given: JsonObject) -> Caller:
+    return await callers_of(request).identify(request, route, route.params_in(given))

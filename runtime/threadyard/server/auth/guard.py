@@ -1,0 +1,141 @@
+"""Who may use the server. One middleware stands before every endpoint but the probes, so none can be left open."""
+
+import hashlib
+import hmac
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from ipaddress import ip_address
+from pathlib import Path
+
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from threadyard.errors import StartupError
+from threadyard.loading.route import App
+from threadyard.middleware import User
+from threadyard.server.auth.tokens import Identity, SignedTokens
+from threadyard.server.http.cors import allowed_origins
+from threadyard.server.http.errors import ApiError
+from threadyard.server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+Admission = Callable[[Headers], Awaitable[Identity | None]]
+"""Raises ApiError to turn a request away."""
+
+PROBES = ("/healthz", "/readyz")
+_IDENTITY = "threadyard.identity"
+
+
+def choose_admission(app: App, settings: Settings, address: str | None, no_auth: bool) -> Admission:
+    """`address` is the one listened on, or None when the socket is another program's."""
+    origins = allowed_origins(app.config.server.cors)
+    if jwt := (settings.deployed.auth if settings.deployed else app.config.auth).jwt:
+        if settings.token is not None:
+            raise StartupError("auth.jwt contradicts THREADYARD_TOKEN or THREADYARD_TOKEN_FILE. Drop one of them.")
+        if no_auth:
+            raise StartupError("--no-auth contradicts auth.jwt. Drop one of them.")
+        return SignedTokens(jwt)
+    if settings.token is not None:
+        if no_auth:
+            raise StartupError("--no-auth contradicts THREADYARD_TOKEN or THREADYARD_TOKEN_FILE. Drop one of them.")
+        token = BearerToken(settings.token)
+        if isinstance(settings.token, Path) and not token.current():
+            log.warning("%s is missing or empty. Every request is refused until it holds a token.", settings.token)
+        return token
+    if settings.deployed and settings.deployed.auth.mode != "none":
+        raise StartupError("The AgentApp asks for a token, and none is given. Set THREADYARD_TOKEN_FILE.")
+    loopback = address is not None and ip_address(address).is_loopback
+    if not (loopback or no_auth or settings.deployed):
+        raise StartupError(
+            f"Listening on {address or 'any address'} with no authentication would let anyone who can reach it use "
+            "your agents. Set THREADYARD_TOKEN, or pass --no-auth if something in front of the server checks callers."
+        )
+    if "*" in origins:
+        log.warning("server.cors.origins has * and there is no authentication: any web page can use your agents.")
+    return NoForeignPages(loopback, origins)
+
+
+def is_probe(scope: Scope) -> bool:
+    return scope["path"].removeprefix(scope.get("root_path", "")) in PROBES
+
+
+def identity_of(request: Request) -> Identity | None:
+    identity: Identity | None = request.scope.get(_IDENTITY)
+    return identity
+
+
+def user_of(request: Request) -> User | None:
+    return identity.user if (identity := identity_of(request)) else None
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, admit: Admission) -> None:
+        self._app = app
+        self._admit = admit
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["type"] != "lifespan" and not is_probe(scope):
+            try:
+                scope[_IDENTITY] = await self._admit(Headers(scope=scope))
+            except ApiError as refusal:
+                app = refusal.response()
+        await app(scope, receive, send)
+
+
+@dataclass(frozen=True, repr=False)
+class BearerToken:
+    source: str | Path
+    """The token, or a file that is read for each request so that a rotation takes effect at once."""
+
+    def current(self) -> bytes:
+        """Empty when there is none to be had, and then nobody is admitted."""
+        try:
+            text = self.source if isinstance(self.source, str) else self.source.read_text("utf-8-sig")
+            return text.strip().encode()
+        except (OSError, UnicodeError):
+            return b""
+
+    async def __call__(self, headers: Headers) -> None:
+        scheme, _, presented = headers.get("authorization", "").partition(" ")
+        expected = self.current()
+        # Digests are compared, so that timing tells nothing of the token's length either.
+        matches = hmac.compare_digest(_digest(presented.strip().encode("latin-1")), _digest(expected))
+        if not (expected and matches and scheme.lower() == "bearer"):
+            message = "Send the app's token in the header `Authorization: Bearer <token>`."
+            raise ApiError(401, "unauthorized", message, {"www-authenticate": "Bearer"})
+
+
+def _digest(token: bytes) -> bytes:
+    return hashlib.sha256(token).digest()
+
+
+@dataclass(frozen=True)
+class NoForeignPages:
+    """With no token, any web page that the user opens could otherwise have the agent run commands."""
+
+    loopback: bool
+    """Whether only this machine can connect. Another name in Host then means DNS rebinding."""
+    origins: tuple[str, ...] = ()
+    """Those that server.cors invites."""
+
+    async def __call__(self, headers: Headers) -> None:
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        if self.loopback and not _names_loopback(host):
+            message = "With no token, this server answers only to localhost. Set THREADYARD_TOKEN to use another name."
+            raise ApiError(403, "host_not_allowed", message)
+        invited = (f"http://{host}", f"https://{host}", *self.origins)
+        if origin is not None and origin.lower() not in invited and "*" not in invited:
+            message = "With no token, this server refuses requests from other sites' pages. Set THREADYARD_TOKEN."
+            raise ApiError(403, "origin_not_allowed", message)
+
+
+def _names_loopback(host: str) -> bool:
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    try:
+        return name == "localhost" or ip_address(name).is_loopback
+    except ValueError:
+        return False

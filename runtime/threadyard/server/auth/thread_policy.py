@@ -1,0 +1,73 @@
+"""Who may touch a thread: the app's src/thread_access.py says, or else the thread is its creator's."""
+
+import json
+import logging
+from collections.abc import Callable
+from itertools import chain
+from typing import get_args
+
+from threadyard.errors import StartupError
+from threadyard.loading.route import App
+from threadyard.server.auth.hooks import ask, hook_problems
+from threadyard.thread_access import Action, Denial, Permit, ThreadRequest, deny, permit
+
+log = logging.getLogger(__name__)
+
+_FILE = "src/thread_access.py"
+
+
+class ThreadPolicy:
+    def __init__(self, app: App) -> None:
+        self._handlers: dict[str, Callable[[ThreadRequest], object]] = {}
+        if (module := app.hooks.get("thread_access")) is None:
+            return
+        names = [*(action for action in get_args(Action) if hasattr(module, action)), "fallback"]
+        checks = (hook_problems(app, "thread_access", name, "request", may_await=True) for name in names)
+        if problems := list(chain(*checks)):
+            raise StartupError(*problems)
+        self._handlers = {action: getattr(module, action, module.fallback) for action in get_args(Action)}
+
+    @property
+    def authored(self) -> bool:
+        return bool(self._handlers)
+
+    def announce(self, *, identified: bool) -> None:
+        """The only sign that a policy file has gone missing."""
+        if self.authored:
+            log.info("Thread access: decided by %s", _FILE)
+        elif identified:
+            log.info("Thread access: a thread belongs to the subject that made it")
+        else:
+            log.info("Thread access: no policy, so every thread is open to whoever is let in")
+
+    async def decide(self, request: ThreadRequest) -> Permit | Denial:
+        if not self.authored:
+            return _creator_only(request)
+        handler = self._handlers[request.action]
+        return await ask(
+            _FILE, (500, "thread_access_failed"), handler, request, lambda answer: _decision(request, answer)
+        )
+
+
+def _creator_only(request: ThreadRequest) -> Permit | Denial:
+    if request.user is None or request.action == "create":
+        return permit()
+    # A missing thread is denied too, so that no answer tells it from someone else's.
+    return permit() if request.thread and request.thread.subject == request.user.subject else deny()
+
+
+def _decision(request: ThreadRequest, answer: object) -> Permit | Denial:
+    match answer:
+        case Permit(None) | Denial():
+            return answer
+        case Permit({**stamp}):
+            return Permit(json.loads(json.dumps(stamp, allow_nan=False)))
+    # Only the type is logged: the value could hold a credential.
+    log.warning(
+        "%s returned %s for %s on thread %r, which denies. Return threadyard.permit() or threadyard.deny().",
+        _FILE,
+        type(answer).__name__,
+        request.operation,
+        request.thread_id,
+    )
+    return deny()

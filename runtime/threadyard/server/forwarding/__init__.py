@@ -1,0 +1,1 @@
+"""Forwarding a request to the replica that owns its thread."""

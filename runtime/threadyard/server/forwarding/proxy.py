@@ -1,0 +1,117 @@
+"""Passing one request to another replica, and its answer back."""
+
+import logging
+from contextlib import aclosing
+
+import httpx
+from opentelemetry import propagate
+from opentelemetry.trace import SpanKind
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from threadyard.runs.replica import Replica
+from threadyard.server.forwarding import sealing
+from threadyard.server.forwarding.state import ForwardingState
+from threadyard.server.http.disconnects import while_connected
+from threadyard.storage.replicas import Member
+from threadyard.telemetry.operations import Operation
+
+log = logging.getLogger(__name__)
+
+CONNECT_SECONDS = 2
+# A run may take any time. The owner's heartbeat says whether to go on waiting.
+_TIMEOUT = {"timeout": httpx.Timeout(None, connect=CONNECT_SECONDS).as_dict()}
+_OWN_HEADERS = (b"connection", b"date", b"server", b"transfer-encoding", sealing.RECEIPT.encode())
+_FRAME_END = b"\n\n"
+
+
+def open_transport() -> httpx.AsyncHTTPTransport:
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=4)
+    return httpx.AsyncHTTPTransport(limits=limits)
+
+
+class Proxy:
+    def __init__(
+        self,
+        replica: Replica,
+        transport: httpx.AsyncBaseTransport,
+        forwarding: ForwardingState,
+        receive: Receive,
+        send: Send,
+    ) -> None:
+        self._replica = replica
+        self._transport = transport
+        self._forwarding = forwarding
+        self._receive = receive
+        self._send = send
+        self._streaming = False
+
+    async def to(self, owner: Member, scope: Scope, body: bytes) -> bool:
+        """False if the client has been sent nothing, so that the request can be tried elsewhere."""
+        forwards = self._replica.services.metrics.forwards
+        with Operation("forward", lambda outcome, _: forwards.labels(outcome).inc(), kind=SpanKind.CLIENT) as forward:
+            forward.span.set_attribute("url.full", f"{owner.url}{sealing.PATH}")
+            return await self._pass_on(owner, scope, body, forward)
+
+    async def _pass_on(self, owner: Member, scope: Scope, body: bytes, forward: Operation) -> bool:
+        try:
+            rest = await while_connected(self._receive, self._exchange(owner, scope, body))
+            forward.outcome = "declined" if rest is None else "ok"
+        except ClientDisconnect:
+            if self._forwarding.leaving_cancels and (run_id := self._forwarding.routing.run_id):
+                await self._replica.abandon(run_id)
+            return True
+        except (httpx.TransportError, TimeoutError) as error:
+            forward.outcome = "error"
+            log.info("The replica at %s stopped answering: %r", owner.url, error)
+            self._forwarding.may_have_acted |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            rest = self._forwarding.last_frame if self._streaming else None
+        if rest is not None:
+            await self._send({"type": "http.response.body", "body": rest})
+        return rest is not None
+
+    async def _exchange(self, owner: Member, scope: Scope, body: bytes) -> bytes | None:
+        """Returns the last part of the answer, unsent. None if the request was not taken."""
+        sealed = sealing.seal(owner.key, scope, body, self._forwarding.routing)
+        # A host that embeds the app may check the client's credentials before the seal is seen.
+        headers = [(name, value) for name, value in scope["headers"] if name in (b"authorization", b"cookie")]
+        headers.append((sealing.SEAL.encode(), sealed.seal.encode()))
+        propagate.inject(trace_context := dict[str, str]())
+        headers += [(name.encode(), value.encode()) for name, value in trace_context.items()]
+        request = httpx.Request(
+            "POST", f"{owner.url}{sealing.PATH}", headers=headers, content=sealed.content, extensions=_TIMEOUT
+        )
+        async with (
+            self._replica.membership.while_alive(owner),
+            aclosing(await self._transport.handle_async_request(request)) as answer,
+        ):
+            if answer.headers.get(sealing.RECEIPT) != sealed.receipt:
+                log.warning(
+                    "%s answered %d, and not as the replica that gave that address", owner.url, answer.status_code
+                )
+                return None
+            if answer.headers.get("content-type", "").startswith("text/event-stream"):
+                await self._copy(answer)
+                return b""
+            await answer.aread()
+        if sealing.DECLINED in answer.headers:
+            return None
+        await self._begin(answer)
+        return answer.content
+
+    async def _begin(self, answer: httpx.Response) -> None:
+        headers = [(name.lower(), value) for name, value in answer.headers.raw if name.lower() not in _OWN_HEADERS]
+        await self._send({"type": "http.response.start", "status": answer.status_code, "headers": headers})
+
+    async def _copy(self, answer: httpx.Response) -> None:
+        """Whole frames only, so that a last_frame never follows half of one."""
+        self._streaming = True
+        await self._begin(answer)
+        pending = bytearray()
+        async for part in answer.aiter_raw():
+            searched = max(0, len(pending) - 1)
+            pending += part
+            if (end := pending.rfind(_FRAME_END, searched)) >= 0:
+                end += len(_FRAME_END)
+                await self._send({"type": "http.response.body", "body": bytes(pending[:end]), "more_body": True})
+                del pending[:end]

@@ -1,0 +1,72 @@
+"""A client's request, sealed for one replica. The key is in the database, so only another replica can make one."""
+
+import json
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken
+from starlette.requests import Request
+from starlette.types import Scope
+
+from threadyard.storage.ownership import Routing
+
+PATH = "/_replica"
+SEAL = "threadyard-seal"
+RECEIPT = "threadyard-receipt"
+DECLINED = "threadyard-declined"
+
+_VALID_SECONDS = 300
+_TEXTS = ("method", "path", "root_path")
+_BYTES = ("raw_path", "query_string")
+
+
+@dataclass(frozen=True)
+class Sealed:
+    receipt: str
+    """An answer that repeats it comes from the replica that was meant."""
+    seal: str
+    """Goes in a header, so that a stranger is turned away before any body is read."""
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Opened:
+    receipt: str
+    scope: dict[str, Any]
+    body: bytes
+    routing: Routing
+
+
+def seal(key: str, scope: Scope, body: bytes, routing: Routing) -> Sealed:
+    receipt, fernet = secrets.token_hex(16), Fernet(key)
+    head = {
+        "receipt": receipt,
+        "run_id": routing.run_id,
+        "incarnation": routing.incarnation,
+        "headers": [[part.decode("latin-1") for part in header] for header in scope["headers"]],
+        **{name: scope.get(name, "") for name in _TEXTS},
+        **{name: (scope.get(name) or b"").decode("latin-1") for name in _BYTES},
+    }
+    content = fernet.encrypt(b"%s\n%s" % (json.dumps(head).encode(), body))
+    return Sealed(receipt, fernet.encrypt(f"{receipt} {len(content)}".encode()).decode(), content)
+
+
+async def unseal(key: str, request: Request) -> Opened | None:
+    fernet = Fernet(key)
+    try:
+        receipt, _, length = fernet.decrypt(request.headers.get(SEAL, ""), _VALID_SECONDS).decode().partition(" ")
+        if request.headers.get("content-length") != length:
+            return None
+        line, _, body = fernet.decrypt(await request.body()).partition(b"\n")
+        head = json.loads(line)
+    except (InvalidToken, ValueError):
+        return None
+    if head["receipt"] != receipt:
+        return None
+    scope = {
+        "headers": [tuple(part.encode("latin-1") for part in header) for header in head["headers"]],
+        **{name: head[name] for name in _TEXTS},
+        **{name: head[name].encode("latin-1") for name in _BYTES},
+    }
+    return Opened(receipt, scope, body, Routing(head["run_id"], head["incarnation"], forwarded=True))

@@ -1,0 +1,31 @@
+"""What the endpoints and the forwarding of one request tell each other."""
+
+from dataclasses import dataclass, field
+
+from starlette.requests import Request
+
+from threadyard.runs.endings import Detached
+from threadyard.server.http.wire import frame
+from threadyard.storage.ownership import Routing
+
+FORWARDING = "threadyard.forwarding"
+
+
+@dataclass
+class ForwardingState:
+    routing: Routing = field(default_factory=Routing)
+    last_frame: bytes = frame(Detached("handover"))
+    """Ends a forwarded stream that breaks off."""
+    may_have_acted: bool = False
+    """An earlier try may have started the run, so a refusal now must not read as if nothing had happened."""
+    leaving_cancels: bool = False
+    """Whether the run ends when the client disconnects. Only the replica that the client is connected to can tell."""
+
+
+def forwarding_of(request: Request) -> ForwardingState:
+    forwarding: ForwardingState = request.scope[FORWARDING]
+    return forwarding
+
+
+def routing_of(request: Request) -> Routing:
+    return forwarding_of(request).routing

@@ -1,0 +1,1 @@
+"""Ways to run the server: as a process, inside another app, or in a thread."""

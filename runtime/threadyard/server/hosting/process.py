@@ -1,0 +1,127 @@
+"""The server as a process: its socket, its log and its signals."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from ipaddress import ip_address
+
+import uvicorn
+import uvloop
+from starlette.types import ASGIApp
+
+from threadyard.agents.redaction import Redactor
+from threadyard.agents.tools.functions import ThreadPerCall
+from threadyard.errors import StartupError
+from threadyard.loading.route import App
+from threadyard.runs.replica import Replica
+from threadyard.server.app import open_api
+from threadyard.server.auth.guard import choose_admission
+from threadyard.server.hosting.assembly import open_replica
+from threadyard.server.settings import Settings
+from threadyard.telemetry.export import exporting_spans, serve_metrics
+from threadyard.telemetry.logs import start_logging
+from threadyard.telemetry.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+_CLOSE_SECONDS = 5
+# Longer than proxies keep an idle connection, so that the server never closes one that is about to be used.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def serve(app: App, settings: Settings, host: str, port: int, metrics_port: int | None, *, no_auth: bool) -> None:
+    """Serve until SIGTERM or SIGINT."""
+    redact, metrics = Redactor(os.environ), Metrics()
+    start_logging(redact, settings.log_format)
+    with _bind(host, port) as listener, exporting_spans(settings.name_for(app.config)):
+        address = listener.getsockname()[0]
+        admit = choose_admission(app, settings, address, no_auth)
+        if settings.replica_url is None and not ip_address(address).is_unspecified:
+            settings = replace(settings, replica_url=_url(listener))
+        if metrics_port is not None:
+            serve_metrics(metrics, address, metrics_port)
+
+        async def run() -> None:
+            asyncio.get_running_loop().set_default_executor(ThreadPerCall())
+            async with open_replica(app, settings, redact, metrics) as replica, open_api(replica, admit) as api:
+                _spare_the_collector()
+                await _Server(api, replica, settings).serve([listener])
+
+        uvloop.run(run())
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP)
+        family, kind, protocol, _, address = min(found, key=lambda entry: entry[0])
+        # asyncio turns Nagle's delay off only on sockets that name their protocol.
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except (OSError, UnicodeError) as error:
+        raise StartupError(f"Cannot listen on {host} port {port}: {error}. Choose another --host or --port.") from error
+    return listener
+
+
+def _spare_the_collector() -> None:
+    """What start-up made stays for good."""
+    gc.collect()
+    gc.freeze()
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, api: ASGIApp, replica: Replica, settings: Settings) -> None:
+        config = uvicorn.Config(
+            api,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_CLOSE_SECONDS,
+        )
+        super().__init__(config)
+        self._replica = replica
+        self._settings = settings
+        self._hurry = asyncio.Event()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        announce = log.info if self._settings.log_format == "json" else partial(print, flush=True)
+        for listener in sockets or ():
+            announce(f"Serving {', '.join(self._replica.services.programs)} on {_url(listener)}")
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # The socket stays open meanwhile: cancels and viewers must still reach the runs that are finishing.
+        draining = self._replica.drain(self._settings.drain_timeout, lambda: bool(self.server_state.tasks))
+        waits = [asyncio.create_task(draining), asyncio.create_task(self._hurry.wait())]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        for wait in waits:
+            wait.cancel()
+        self._replica.hand_over()
+        await super().shutdown(sockets)
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        # uvicorn's own raises the signal again afterwards, which would end the process before the replica has left.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop, number)
+        yield
+
+    def _stop(self, number: int) -> None:
+        if self.should_exit or number == signal.SIGINT:
+            self._hurry.set()
+        self.handle_exit(number, None)

@@ -1,0 +1,1 @@
+"""HTTP plumbing for every protocol: limits, errors, JSON, SSE and CORS."""

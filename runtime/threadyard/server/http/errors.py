@@ -1,0 +1,105 @@
+"""Every error that a client can get, in one shape and with a code."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+
+from threadyard.memory import InvalidCursor, NoSuchRecord, NotACandidate
+from threadyard.runs.replica import ShuttingDown
+from threadyard.server.http.wire import Json
+from threadyard.storage.admission import (
+    IdempotencyKeyReused,
+    NothingPending,
+    OtherTenant,
+    ResumeInProgress,
+    ResumeRequired,
+    RunInFlight,
+    ServerBusy,
+    TooManyRuns,
+)
+from threadyard.storage.database import DatabaseUnavailable
+from threadyard.storage.pauses import InterruptSetMismatch, NotADecision
+from threadyard.storage.threads import ThreadBeingDeleted, ThreadReplaced
+
+log = logging.getLogger(__name__)
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.headers = headers
+
+    def response(self) -> Json:
+        kind = "execution_error" if self.status == 500 else "request_error"
+        body = {"error": {"kind": kind, "message": str(self), "details": {"code": self.code}}}
+        return Json(body, self.status, self.headers)
+
+
+class Rejected(Exception):
+    """The app's middleware or thread policy has answered the request, in a shape of its own."""
+
+    def __init__(self, response: Response) -> None:
+        self.response = response
+
+
+_REFUSALS: Mapping[type[Exception], tuple[int, str, str]] = {
+    RunInFlight: (409, "run_in_flight", "The thread already has a run. Wait for it to end."),
+    ThreadBeingDeleted: (409, "thread_being_deleted", "The thread is still being deleted. Try again shortly."),
+    ThreadReplaced: (404, "thread_not_found", "No thread has this id."),
+    IdempotencyKeyReused: (
+        409,
+        "idempotency_key_reused",
+        "This Idempotency-Key was used on the thread with another route or input. Use a new key for a new run.",
+    ),
+    ResumeRequired: (409, "resume_required", "The thread waits for answers. Read pending_interrupts, and resume it."),
+    ResumeInProgress: (409, "resume_in_progress", "Another request has resumed the thread. Wait for its run to end."),
+    NothingPending: (409, "stale_interrupt", "The thread has no pending interrupt. Start a run instead."),
+    InterruptSetMismatch: (409, "interrupt_set_mismatch", "Answer each of pending_interrupts exactly once."),
+    NotADecision: (400, "invalid_request", "The payload for a permission request is once, always or deny."),
+    OtherTenant: (403, "thread_access_denied", "Only the tenant that started the turn may see or answer its prompts."),
+    NoSuchRecord: (404, "record_not_found", "No record has this id."),
+    NotACandidate: (409, "not_a_candidate", "The record is not waiting for approval."),
+    InvalidCursor: (
+        400,
+        "invalid_request",
+        "The cursor is damaged, or from a different query. Start again without it.",
+    ),
+    TooManyRuns: (429, "too_many_runs", "You have as many runs in flight as you may. Wait for one to end."),
+    ServerBusy: (503, "server_busy", "The server has as many runs in flight as it takes. Try again shortly."),
+    ShuttingDown: (503, "shutting_down", "The server is shutting down. Try again shortly."),
+    DatabaseUnavailable: (503, "database_unavailable", "The database is failing. Try again shortly."),
+}
+
+
+def api_error(error: Exception) -> ApiError:
+    if isinstance(error, ApiError):
+        return error
+    if isinstance(error, HTTPException):
+        status = HTTPStatus(error.status_code)
+        return ApiError(status, status.name.lower(), "No endpoint has this method and path.", error.headers)
+    if refusal := _REFUSALS.get(type(error)):
+        return ApiError(*refusal, {"retry-after": "1"} if refusal[0] in (429, 503) else None)
+    return ApiError(500, "internal_error", "The server failed. Its log has the cause.")
+
+
+def handle_errors(api: FastAPI) -> None:
+    async def respond(_: Request, error: Exception) -> Response:
+        if isinstance(error, DatabaseUnavailable):
+            log.warning("%s", error)
+        return error.response if isinstance(error, Rejected) else api_error(error).response()
+
+    for kind in (ApiError, Rejected, HTTPException, *_REFUSALS, Exception):
+        api.add_exception_handler(kind, respond)
+
+
+def handed_over(run_id: str) -> ApiError:
+    message = (
+        "The run is moving to another replica, or goes on when the server is back. "
+        "Reattach, or send the request again with the same Idempotency-Key."
+    )
+    return ApiError(503, "run_handed_over", message, {"retry-after": "1", "x-run-id": run_id})

@@ -1,0 +1,108 @@
+"""All that is particular to Postgres: connections, an app's own schema, and limits on a replica that has stopped."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy import URL, Connection, Engine, create_engine, inspect
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.schema import CreateSchema
+
+from threadyard.errors import StartupError
+from threadyard.storage.engines.dialects import begin_with, take_turns
+from threadyard.storage.migrations import migrate
+
+# The URL's own parameters win. These notice a server that has vanished without closing its connections.
+_DEFAULTS = {
+    "application_name": "threadyard",
+    "client_encoding": "UTF8",
+    "connect_timeout": "3",
+    "keepalives_idle": "10",
+    "keepalives_interval": "2",
+    "tcp_user_timeout": "10000",
+}
+# One round trip, and nothing set on the session, which a pooler may share. The timeouts take back the locks of a
+# replica that is stopped in mid-transaction, sooner than its heartbeat lapses.
+_BEGIN = (
+    'BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = "{schema}"; '
+    "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL statement_timeout = '30s'"
+)
+
+
+@contextmanager
+def open_engine(url: str, schema: str, connections: int) -> Iterator[Engine]:
+    """The migrated schema, which other replicas may be migrating at the same moment."""
+    engine = _create_engine(_conninfo(url), schema, connections)
+    try:
+        _prepare(engine, schema)
+        yield engine
+    finally:
+        engine.dispose()
+
+
+def reach(url: str) -> None:
+    """It changes nothing."""
+    try:
+        psycopg.connect(_conninfo(url)).close()
+    except psycopg.Error as error:
+        raise StartupError(
+            f"DATABASE_URL: {str(error).splitlines()[0]}. Check it, and that the server is up."
+        ) from None
+
+
+def allow_long(connection: Connection) -> None:
+    """For a transaction whose size follows the database's."""
+    connection.exec_driver_sql(
+        "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '1min'"
+    )
+
+
+def _conninfo(url: str) -> str:
+    try:
+        # libpq reads the URL, so several hosts and every parameter work as they do for psql.
+        given = conninfo_to_dict(re.sub(r"^\w+(\+\w+)?", "postgresql", url))
+    except psycopg.Error:
+        raise StartupError(
+            "DATABASE_URL is not a URL that Postgres takes. Write postgresql://user:password@host:5432/database, "
+            "with any special character in the password percent-encoded."
+        ) from None
+    if "@" in str(given.get("host", "")):
+        raise StartupError("DATABASE_URL has an @ in its password. Write it as %40.")
+    return make_conninfo("", **(_DEFAULTS | given))
+
+
+def _create_engine(conninfo: str, schema: str, connections: int) -> Engine:
+    engine = create_engine(
+        URL.create("postgresql+psycopg"),
+        creator=lambda: psycopg.connect(conninfo),
+        isolation_level="AUTOCOMMIT",
+        use_native_hstore=False,
+        pool_size=connections,
+        max_overflow=0,
+        pool_use_lifo=True,
+        hide_parameters=True,
+    )
+    begin = _BEGIN.format(schema=schema)
+    begin_with(engine, lambda connection: connection.exec_driver_sql(begin))
+    return engine
+
+
+def _prepare(engine: Engine, schema: str) -> None:
+    try:
+        with engine.begin() as connection:
+            if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+                raise StartupError(f"DATABASE_URL names a database in {encoding}. Create one with ENCODING UTF8.")
+            allow_long(connection)
+            take_turns(connection, "migration")
+            # Asked first, since a role may own its schema and have no right to create any.
+            if not inspect(connection).has_schema(schema):
+                connection.execute(CreateSchema(schema))
+            migrate(connection)
+    except DBAPIError as error:
+        cause = str(error.orig).partition("\n")[0]
+        raise StartupError(
+            f"DATABASE_URL: the schema {schema} cannot be opened: {cause}. "
+            "Check the URL, that the server is up, and that the role owns the schema or may create it."
+        ) from None

@@ -1,0 +1,1 @@
+"""A thread's history: its LangGraph checkpoints."""

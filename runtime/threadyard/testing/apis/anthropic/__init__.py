@@ -1,0 +1,1 @@
+"""The APIs that serve Claude: Anthropic's Messages, and Bedrock's Converse."""

@@ -1,0 +1,1 @@
+"""The scripted model's server: reading a request, and choosing its answer."""
