@@ -11,7 +11,7 @@ from fastapi.telemetry import TelemetryConfig
 
 from threadyard.runs.replica import Replica
 from threadyard.server.agui import endpoint as agui
-from threadyard.server.api import files, listing, live, memory, threads
+from threadyard.server.api import files, listing, memory, reattach, threads
 from threadyard.server.api.openapi import document
 from threadyard.server.auth.callers import Callers
 from threadyard.server.auth.guard import Admission, Guard, is_probe
@@ -20,9 +20,9 @@ from threadyard.server.auth.tokens import SignedTokens
 from threadyard.server.forwarding.middleware import Forwarding
 from threadyard.server.forwarding.proxy import open_transport
 from threadyard.server.http.cors import allow_origins
+from threadyard.server.http.encoding import Json, MessageFormat
 from threadyard.server.http.errors import handle_errors
 from threadyard.server.http.requests import RawPaths
-from threadyard.server.http.wire import Json, MessageFormat
 
 # FastAPI's own log records would hold exceptions with their secrets still in them.
 _TELEMETRY: TelemetryConfig = {"exclude": is_probe, "operation_spans": False, "logs": False}
@@ -61,7 +61,7 @@ def _create_api(replica: Replica, admit: Admission, transport: httpx.AsyncBaseTr
         """The keys that runs can name."""
         return Json({"routes": list(replica.services.programs)})
 
-    for router in (threads.router, listing.router, live.router, files.router, memory.router, agui.router):
+    for router in (threads.router, listing.router, reattach.router, files.router, memory.router, agui.router):
         api.include_router(router)
     handle_errors(api)
     api.add_middleware(MessageFormat, name=replica.services.app.config.server.message_format)

@@ -82,7 +82,7 @@ def test_the_document_is_valid_and_has_one_entry_for_each_endpoint(document):
 
 
 def test_every_code_that_the_server_sends_is_in_the_document_and_the_manual(document):
-    source = "".join(file.read_text() for file in Path(openapi.__file__).parent.rglob("*.py"))
+    source = "".join(file.read_text() for file in Path(openapi.__file__).parents[1].rglob("*.py"))
     sent = set(re.findall(r'\(\s*([45]\d\d),\s*"([a-z_]+)"', source))
     described = {
         (status, name)

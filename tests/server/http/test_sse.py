@@ -5,6 +5,7 @@ import asyncio
 from threadyard.agents.events import Chunk
 from threadyard.runs.endings import Completed
 from threadyard.runs.feed import MAX_BACKLOG, Feed
+from threadyard.server.api.frames import frame
 from threadyard.server.http.sse import EventStream
 
 
@@ -22,7 +23,7 @@ async def read_all(sent):
 
 async def test_a_quiet_stream_sends_heartbeats():
     feed = Feed("run")
-    sent, response = respond(EventStream(feed, {}, heartbeat=0.01))
+    sent, response = respond(EventStream(feed, {}, heartbeat=0.01, render=frame))
     await sent.get()
 
     assert [(await sent.get())["body"] for _ in range(2)] == [b": ping\n\n"] * 2
@@ -34,8 +35,8 @@ async def test_a_quiet_stream_sends_heartbeats():
 
 async def test_a_viewer_that_does_not_read_is_detached_and_holds_up_no_other():
     feed = Feed("run")
-    stalled, stalled_response = respond(EventStream(feed, {}))
-    reading, reading_response = respond(EventStream(feed, {}))
+    stalled, stalled_response = respond(EventStream(feed, {}, render=frame))
+    reading, reading_response = respond(EventStream(feed, {}, render=frame))
     reader = asyncio.create_task(read_all(reading))
 
     for _ in range(2 * MAX_BACKLOG):
@@ -52,7 +53,7 @@ async def test_a_viewer_that_does_not_read_is_detached_and_holds_up_no_other():
 
 async def test_a_viewer_that_the_server_detaches_has_not_disconnected():
     feed, left = Feed("run"), asyncio.Queue()
-    sent, response = respond(EventStream(feed, {}, on_disconnect=lambda: left.put(None)))
+    sent, response = respond(EventStream(feed, {}, on_disconnect=lambda: left.put(None), render=frame))
     for _ in range(2 * MAX_BACKLOG):
         feed.publish(Chunk("x"))
 

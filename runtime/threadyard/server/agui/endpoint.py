@@ -11,10 +11,10 @@ from threadyard.server import turns
 from threadyard.server.agui.translation import Translator
 from threadyard.server.auth import authorization
 from threadyard.server.forwarding.state import forwarding_of
+from threadyard.server.http.encoding import encode
 from threadyard.server.http.errors import ApiError
 from threadyard.server.http.requests import read_body, read_thread_id
 from threadyard.server.http.sse import EventStream
-from threadyard.server.http.wire import encode
 from threadyard.specs.base import JsonObject
 from threadyard.storage.pauses import Answer
 

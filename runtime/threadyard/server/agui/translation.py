@@ -19,7 +19,7 @@ from threadyard.agents.events import (
 from threadyard.agents.subagent_events import SubagentEvent, SubagentStart
 from threadyard.runs.endings import Cancelled, Completed, Detached, Ended, Ending, Failed, Parked
 from threadyard.server.agui.activities import Children, snapshot
-from threadyard.server.http.wire import encode
+from threadyard.server.http.encoding import encode
 
 Events = Iterator[core.BaseEvent]
 

@@ -12,9 +12,9 @@ from threadyard.sandbox.files import SandboxFiles
 from threadyard.sandbox.filesystem import Filesystem
 from threadyard.sandbox.protocol import FileError, FileMissing, Sandbox, SandboxError, WorkspaceGone
 from threadyard.server.auth import authorization
+from threadyard.server.http.encoding import Json
 from threadyard.server.http.errors import ApiError
 from threadyard.server.http.requests import read_thread_id
-from threadyard.server.http.wire import Json
 from threadyard.storage.threads import Thread
 
 MAX_DOWNLOAD_BYTES = 32 << 20

@@ -5,10 +5,11 @@ from time import monotonic
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
+from threadyard.server.api.bodies import thread_body
 from threadyard.server.auth.authorization import may_list, policy_of, replica_of
 from threadyard.server.auth.guard import user_of
+from threadyard.server.http.encoding import Json
 from threadyard.server.http.requests import read_query
-from threadyard.server.http.wire import Json, thread_body
 from threadyard.storage import threads
 from threadyard.storage.threads import Position, Thread, ThreadStatus
 

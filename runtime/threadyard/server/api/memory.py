@@ -9,8 +9,8 @@ from threadyard.memory.browsing import BrowseQuery
 from threadyard.memory.search import SearchQuery
 from threadyard.memory.store import MemoryStore
 from threadyard.server.auth.authorization import callers_of, policy_of, replica_of
+from threadyard.server.http.encoding import Json
 from threadyard.server.http.requests import read_body, read_query
-from threadyard.server.http.wire import Json
 from threadyard.specs.units import Time
 
 MAX_CANDIDATES = 1000

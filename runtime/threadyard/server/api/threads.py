@@ -11,12 +11,15 @@ from threadyard.runs.feed import Feed
 from threadyard.runs.state import read_state
 from threadyard.sandbox.protocol import SandboxError
 from threadyard.server import turns
+from threadyard.server.api.bodies import parked_body, pending_body, state_body, thread_body
+from threadyard.server.api.frames import frame
 from threadyard.server.auth import authorization
+from threadyard.server.forwarding.state import routing_of
 from threadyard.server.http.disconnects import while_connected
+from threadyard.server.http.encoding import Json
 from threadyard.server.http.errors import ApiError
 from threadyard.server.http.requests import read_body, read_idempotency_key, read_thread_id
 from threadyard.server.http.sse import EventStream
-from threadyard.server.http.wire import Json, parked_body, pending_body, state_body, thread_body
 from threadyard.specs.base import JsonObject
 from threadyard.storage.ownership import NotOwner
 from threadyard.storage.pauses import Answer
@@ -126,7 +129,7 @@ async def wait_for_run(request: Request, thread_id: str) -> Response:
 async def stream_run(request: Request, thread_id: str) -> Response:
     """Run a turn, and stream its events."""
     feed = await _start(request, "run.stream", thread_id)
-    return EventStream(feed, _run_headers(feed))
+    return EventStream(feed, _run_headers(feed), render=frame)
 
 
 @router.post("/{thread_id}/resume")
@@ -135,7 +138,19 @@ async def resume_run(request: Request, thread_id: str) -> Response:
     body = await read_body(request, ResumeBody)
     answers = [entry.answer() for entry in body.resume]
     feed = await turns.resume_run(request, "run.resume", read_thread_id(thread_id), body.route, answers)
-    return EventStream(feed, _run_headers(feed))
+    return EventStream(feed, _run_headers(feed), render=frame)
+
+
+@router.post("/{thread_id}/cancel")
+async def cancel_run(request: Request, thread_id: str) -> Response:
+    """Stop the run and kill its commands. What it has done stays. The thread is free once this returns."""
+    thread = await authorization.thread_for(request, "thread.cancel", read_thread_id(thread_id))
+    routing = routing_of(request)
+    if (meant := routing.run_id or thread.run_id) is None:
+        raise ApiError(409, "no_run_in_flight", "The thread has no run to cancel.")
+    if thread.run_id == meant:
+        await authorization.replica_of(request).cancel(thread, routing)
+    return Json({"thread_id": thread.id, "status": "interrupted"})
 
 
 @router.get("/{thread_id}/pending_interrupts")

@@ -11,8 +11,8 @@ from threadyard.server.auth.callers import Callers
 from threadyard.server.auth.guard import user_of
 from threadyard.server.auth.hooks import headers_of, url_of
 from threadyard.server.auth.thread_policy import ThreadPolicy
+from threadyard.server.http.encoding import Json
 from threadyard.server.http.errors import ApiError, Rejected
-from threadyard.server.http.wire import Json
 from threadyard.specs.base import JsonObject
 from threadyard.storage import threads
 from threadyard.storage.admission import OtherTenant

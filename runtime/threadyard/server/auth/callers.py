@@ -13,8 +13,8 @@ from threadyard.middleware import Allowance, Rejection, Request, allow
 from threadyard.server.auth.guard import identity_of, user_of
 from threadyard.server.auth.hooks import ask, headers_of, hook_problems, url_of
 from threadyard.server.auth.tokens import Identity
+from threadyard.server.http.encoding import Json
 from threadyard.server.http.errors import ApiError, Rejected
-from threadyard.server.http.wire import Json
 from threadyard.specs.base import JsonObject
 from threadyard.storage.runs import Caller
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 from starlette.requests import Request
 
-from threadyard.runs.endings import Detached
-from threadyard.server.http.wire import frame
+from threadyard.server.http.sse import named_frame
 from threadyard.storage.ownership import Routing
 
 FORWARDING = "threadyard.forwarding"
@@ -14,7 +13,7 @@ FORWARDING = "threadyard.forwarding"
 @dataclass
 class ForwardingState:
     routing: Routing = field(default_factory=Routing)
-    last_frame: bytes = frame(Detached("handover"))
+    last_frame: bytes = named_frame("detached", {"reason": "handover"})
     """Ends a forwarded stream that breaks off."""
     may_have_acted: bool = False
     """An earlier try may have started the run, so a refusal now must not read as if nothing had happened."""

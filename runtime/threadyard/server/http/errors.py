@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from threadyard.memory import InvalidCursor, NoSuchRecord, NotACandidate
 from threadyard.runs.replica import ShuttingDown
-from threadyard.server.http.wire import Json
+from threadyard.server.http.encoding import Json
 from threadyard.storage.admission import (
     IdempotencyKeyReused,
     NothingPending,

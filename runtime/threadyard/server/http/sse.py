@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 from threadyard.agents.events import Event, Text
 from threadyard.runs.endings import Ending
 from threadyard.runs.feed import Feed, Viewer
-from threadyard.server.http.wire import frame
+from threadyard.server.http.encoding import encode
 
 HEARTBEAT_SECONDS = 15.0
 # Tokens that follow one another faster than a screen refreshes share a write.
@@ -19,6 +19,10 @@ _TOKEN_GAP_SECONDS = 0.01
 HEADERS = {"cache-control": "no-store", "x-accel-buffering": "no"}
 
 Render = Callable[[Event | Ending], bytes]
+
+
+def named_frame(name: str, data: object) -> bytes:
+    return b"event: %s\ndata: %s\n\n" % (name.encode(), encode(data))
 
 
 def whole_stream(frames: bytes) -> Response:
@@ -35,7 +39,7 @@ class EventStream(StreamingResponse):
         heartbeat: float = HEARTBEAT_SECONDS,
         *,
         opening: bytes = b"",
-        render: Render = frame,
+        render: Render,
         from_start: bool = True,
         on_disconnect: Callable[[], Awaitable[None]] | None = None,
     ) -> None:

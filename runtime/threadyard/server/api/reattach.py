@@ -1,4 +1,4 @@
-"""The endpoints that reach a run in flight: cancelling it, and joining its stream."""
+"""The endpoint that joins a thread's stream."""
 
 from collections.abc import Mapping
 
@@ -9,12 +9,13 @@ from threadyard.agents.events import Event, Text, ToolCall, ToolResult
 from threadyard.runs.endings import Completed, Detached
 from threadyard.runs.execution import Execution
 from threadyard.runs.state import read_state
+from threadyard.server.api.bodies import pending_body
+from threadyard.server.api.frames import event_data, frame
 from threadyard.server.auth import authorization
 from threadyard.server.forwarding.state import routing_of
 from threadyard.server.http.errors import ApiError
 from threadyard.server.http.requests import read_thread_id
-from threadyard.server.http.sse import EventStream, whole_stream
-from threadyard.server.http.wire import Json, event_data, frame, named_frame, pending_body
+from threadyard.server.http.sse import EventStream, named_frame, whole_stream
 from threadyard.specs.units import format_time
 from threadyard.storage.threads import Thread
 
@@ -22,18 +23,6 @@ router = APIRouter(prefix="/threads")
 
 # How long an EventSource waits before it asks again, in milliseconds.
 _RETRY = b"retry: 2000\n\n"
-
-
-@router.post("/{thread_id}/cancel")
-async def cancel_run(request: Request, thread_id: str) -> Response:
-    """Stop the run and kill its commands. What it has done stays. The thread is free once this returns."""
-    thread = await authorization.thread_for(request, "thread.cancel", read_thread_id(thread_id))
-    routing = routing_of(request)
-    if (meant := routing.run_id or thread.run_id) is None:
-        raise ApiError(409, "no_run_in_flight", "The thread has no run to cancel.")
-    if thread.run_id == meant:
-        await authorization.replica_of(request).cancel(thread, routing)
-    return Json({"thread_id": thread.id, "status": "interrupted"})
 
 
 @router.get("/{thread_id}/runs/stream")
@@ -56,7 +45,9 @@ async def reattach(request: Request, thread_id: str) -> Response:
             if execution.feed.is_full:
                 return whole_stream(frame(Detached("capacity")))
             headers = {"x-run-id": execution.feed.run_id}
-            return EventStream(execution.feed, headers, opening=_live(execution, anchor), from_start=False)
+            return EventStream(
+                execution.feed, headers, opening=_live(execution, anchor), render=frame, from_start=False
+            )
 
 
 def _at_rest(thread: Thread, state: StateSnapshot | None) -> bytes:
