@@ -2,6 +2,7 @@
 
 import yaml
 
+from tests.agents.authoring import prompt as prompt_of
 from tests.client import Turn, read_events
 from tests.cluster.images import RESEARCH_IMAGE
 from tests.examples.research import FOLDER, research_and_approve
@@ -52,8 +53,8 @@ async def test_the_research_example_runs_from_its_own_image_beside_declared_agen
             resumed = Turn([event async for event in read_events(sent)])
         assert "leases.md" in resumed.result["output"]
 
-    asked = next(each for each in await cluster_model.requests() if each["messages"][-1]["content"] == "delegate it")
+    asked = next(each for each in await cluster_model.requests() if "delegate it" in str(each["messages"][-1]))
     assert {"writeTodos", "readSkill", "task", "writeFile"} - {tool["function"]["name"] for tool in asked["tools"]} == {
         "writeFile"
     }
-    assert "[pending] Ask the worker" in asked["messages"][0]["content"]
+    assert "[pending] Ask the worker" in prompt_of(asked)
