@@ -4,7 +4,7 @@ import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 
 from threadyard.storage import admission, ownership, replicas, runs, tables, threads, workspaces
-from threadyard.storage.admission import EarlierRun, RunRequest
+from threadyard.storage.admission import RunRequest
 from threadyard.storage.fence import LeaseLost
 from threadyard.storage.history.checkpointer import Checkpointer
 from threadyard.storage.ownership import NotOwner, Placement, Routing
@@ -14,6 +14,7 @@ from threadyard.storage.workspaces import WorkspaceRecord
 
 REQUEST = RunRequest("t", "/a#agent", {})
 CONFIG = {"configurable": {"thread_id": "t", "checkpoint_ns": "", "checkpoint_id": "0"}}
+COMPLETED = runs.Outcome("completed")
 
 WRITES = {
     "checkpoint": lambda database, lease: Checkpointer(database, lease).aput(CONFIG, empty_checkpoint(), {}, {}),
@@ -21,8 +22,12 @@ WRITES = {
     "pending write": lambda database, lease: Checkpointer(database, lease).aput_writes(CONFIG, [("a", 1)], "task"),
     "command": lambda database, lease: database.transact(workspaces.record_command, lease, "key", "instance", "claim"),
     "workspace": lambda database, lease: database.transact(workspaces.save, lease, WorkspaceRecord("name")),
-    "ending": lambda database, lease: database.transact(runs.finish, lease, "completed"),
+    "ending": lambda database, lease: database.transact(runs.finish, run_under(lease), COMPLETED),
 }
+
+
+def run_under(lease):
+    return runs.Run(lease, "", "/a#agent", {}, WorkspaceRecord(), Caller())
 
 
 async def first_checkpoint(checkpointer):
@@ -142,7 +147,7 @@ async def test_a_callers_limit_holds_across_simultaneous_admissions(database):
 )
 async def test_an_idle_thread_stays_with_its_owner_while_that_one_takes_it(database, owner_drains, placement, placed):
     run = await database.transact(admission.admit, REQUEST, Placement("owner"))
-    await database.transact(runs.finish, run.lease, "completed")
+    await database.transact(runs.finish, run, COMPLETED)
     await join(database, "owner", draining=owner_drains)
     await join(database, "other")
 
@@ -158,12 +163,11 @@ async def test_an_idle_thread_stays_with_its_owner_while_that_one_takes_it(datab
 
 async def test_a_request_that_is_tried_again_finds_its_run_and_never_a_later_thread(database):
     run = await database.transact(admission.admit, REQUEST, Placement("a", Routing("run")))
-    await database.transact(runs.finish, run.lease, "completed")
+    await database.transact(runs.finish, run, COMPLETED)
     again = Placement("b", Routing("run", run.incarnation))
 
-    assert await database.transact(admission.admit, REQUEST, again) == EarlierRun(
-        "run", run.incarnation, "completed", None, None
-    )
+    found = await database.transact(admission.admit, REQUEST, again)
+    assert (found.record.id, found.incarnation, found.record.status) == ("run", run.incarnation, "success")
 
     await deleted_and_made_again(database)
     with pytest.raises(threads.ThreadReplaced):

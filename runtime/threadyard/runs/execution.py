@@ -25,6 +25,7 @@ from threadyard.runs.episodes import record_episode
 from threadyard.runs.feed import Feed
 from threadyard.runs.observer import Observer
 from threadyard.runs.services import Services
+from threadyard.runs.starting import branch, keep_input
 from threadyard.runs.state import read_before, read_latest
 from threadyard.runs.turn import CannotPause, config_of, take_turn
 from threadyard.sandbox.workspace import Workspace
@@ -32,7 +33,7 @@ from threadyard.storage import ownership, runs, usage
 from threadyard.storage.database import Database, DatabaseUnavailable
 from threadyard.storage.fence import LeaseLost
 from threadyard.storage.history.checkpointer import Checkpointer
-from threadyard.storage.runs import Run
+from threadyard.storage.runs import Outcome, Run
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,8 @@ _USAGE_SECONDS = 1
 class Execution:
     """Runs in tasks of its own, so that no viewer's leaving can stop it."""
 
-    def __init__(self, services: Services, run: Run) -> None:
+    def __init__(self, services: Services, run: Run, feed: Feed | None = None) -> None:
+        """`feed` is the one that viewers have watched while the run was queued."""
         self._services = services
         self.run = run
         self._stopped: Cancelled | Detached | None = None
@@ -60,7 +62,12 @@ class Execution:
         self.started_at = datetime.now(UTC)
         self._found: StateSnapshot | None = None
         self._begun = asyncio.Event()
-        self.feed = Feed(run.lease.run_id, run.incarnation)
+        self.feed = feed or Feed(run.lease.run_id, run.incarnation)
+        self.has_successor = False
+        """Whether it ended with a queued run next."""
+        self._program = services.programs.get(run.route)
+        is_agent = self._program is not None and self._program.route.kind == "agent"
+        self._checkpointer = Checkpointer(self._database, run.lease, starts_purely=is_agent)
         self._observer = Observer(services.metrics, run)
         self._draft, self._saved_usage = Draft(), run.usage
         # Only the work is ever cancelled, so the ending is always recorded and announced.
@@ -94,18 +101,19 @@ class Execution:
         run, services = self.run, replace(self._services, database=self._database)
         if run.attempts > MAX_ATTEMPTS:
             return Failed(f"The run was given up: the server died {MAX_ATTEMPTS} times at the same step of it.")
-        if (program := services.programs.get(run.route)) is None:
+        if (program := self._program) is None:
             return Failed(f"The run could not go on: the app no longer has the route {run.route}.")
         if run.taken_over and not program.checkpointed:
             return Failed(
                 f"The server stopped during the run. {run.route} keeps no checkpoints, so it was not run again, "
                 "and may have done part of its work. Check that before you send the request again."
             )
-        if run.taken_over or run.resumption:
-            # This state is part-way through a turn, and will be pruned.
+        checkpointer = self._checkpointer
+        if not await branch(services.database, program, run, checkpointer):
+            return Failed("The checkpoint to branch from has left the thread's history while the run was queued.")
+        if run.taken_over or run.resumption or run.from_checkpoint:
             self._found = await read_latest(services, run.route, run.lease.thread_id)
         self._begun.set()
-        checkpointer = Checkpointer(services.database, run.lease, starts_purely=program.route.kind == "agent")
         params = program.route.params_in(run.input)
         params, decisions = (run.resumption.params, run.resumption.decisions) if run.resumption else (params, {})
         gate = Gate(services.policy, services.database, run.caller.tenant, decisions, can_pause=program.checkpointed)
@@ -129,7 +137,7 @@ class Execution:
         if program.route.kind != "agent" and (reason := self._workspace.report_loss()):
             self.feed.publish(WorkspaceReset(reason))
         if not program.checkpointed:
-            self._output = checkpointer.pack(ending.output)
+            self._output = checkpointer.codec.pack(ending.output)
         await self._workspace.forget_reported_loss()
         return ending
 
@@ -147,7 +155,7 @@ class Execution:
             if isinstance(ending, Failed | Cancelled):
                 await self._workspace.kill_commands()
             if isinstance(ending, Cancelled):
-                await self._keep_draft()
+                await self._keep_unsaved()
             await record_episode(self._services, self._memory, self.run, ending, self.started_at)
         finally:
             try:
@@ -166,12 +174,18 @@ class Execution:
                 await self._services.database.transact(usage.save, self.run.lease, used)
                 self._saved_usage = used
 
-    async def _keep_draft(self) -> None:
-        if program := self._services.programs.get(self.run.route):
-            checkpointer = Checkpointer(self._services.database, self.run.lease)
-            # The run must end even so.
-            with suppress(DatabaseUnavailable, LeaseLost):
-                await self._draft.keep(program, checkpointer, config_of(program, self.run))
+    async def _keep_unsaved(self) -> None:
+        """Store what a cancel would otherwise lose: the run's input, or the reply that was being written."""
+        if (program := self._program) is None or not program.checkpointed:
+            return
+        try:
+            if await branch(self._database, program, self.run, self._checkpointer):
+                await keep_input(program, self.run, self._checkpointer)
+                await self._draft.keep(program, self._checkpointer, config_of(program, self.run))
+        except LeaseLost:
+            return
+        except Exception as error:  # noqa: BLE001 - a graph's reducer may raise anything, and the run must end even so
+            log.warning("A cancelled run's input or reply was not kept: %s", self._services.redact.describe(error))
 
     def _ending(self) -> Ending:
         if self._work.cancelled():
@@ -224,33 +238,24 @@ class Execution:
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _finish(self, database: Database, ending: Completed | Parked | Failed | Cancelled) -> None:
-        error, withdraw = (ending.error, ending.withdrawn) if isinstance(ending, Failed) else (None, False)
-        pause = ending.pause if isinstance(ending, Parked) else None
-        program = self._services.programs.get(self.run.route)
-        prune = program is not None and program.checkpointed
-        await database.transact(
-            runs.finish,
-            self.run.lease,
-            _status(ending),
-            error,
-            withdraw=withdraw,
-            prune=prune,
-            pause=pause,
-            output=self._output,
-            usage=self._observer.usage,
-            stop_reason=ending.stop_reason if isinstance(ending, Failed) else None,
-        )
+        outcome = replace(_outcome(ending), usage=self._observer.usage, output=self._output)
+        history = self._services.app.config.server.history.runs
+        self.has_successor = await database.transact(runs.finish, self.run, outcome, history)
 
     async def _give_up(self, database: Database) -> None:
         error = "The database would not store how the run ended. Its work so far is kept."
-        await database.transact(runs.finish, self.run.lease, "failed", error, prune=False, usage=self._observer.usage)
+        self.has_successor = await database.transact(
+            runs.finish, self.run, Outcome("failed", self._observer.usage, error)
+        )
 
 
-def _status(ending: Completed | Parked | Failed | Cancelled) -> runs.RunStatus:
+def _outcome(ending: Completed | Parked | Failed | Cancelled) -> Outcome:
     match ending:
-        case Completed() | Parked():
-            return "completed"
+        case Completed():
+            return Outcome("completed", stop_reason=ending.stop_reason)
+        case Parked():
+            return Outcome("completed", pause=ending.pause)
         case Failed():
-            return "failed"
+            return Outcome("failed", error=ending.error, stop_reason=ending.stop_reason, withdrawn=ending.withdrawn)
         case Cancelled():
-            return "cancelled"
+            return Outcome("cancelled")

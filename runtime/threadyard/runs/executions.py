@@ -2,29 +2,38 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
+from threadyard.runs.endings import Detached, Ending
 from threadyard.runs.execution import Execution
+from threadyard.runs.feed import Feed
+from threadyard.runs.membership import Membership
 from threadyard.runs.services import Services
 from threadyard.storage import ownership, runs
-from threadyard.storage.admission import EarlierRun
+from threadyard.storage.admission import Admitted
+from threadyard.storage.database import DatabaseUnavailable
 from threadyard.storage.fence import Lease
 from threadyard.storage.runs import Run
 
-Admit = Callable[[Connection], Run | EarlierRun]
+Admit = Callable[[Connection], Run | Admitted]
+T = TypeVar("T")
 
 _ADOPTED_AT_ONCE = 20
 
 
 class Executions:
-    def __init__(self, services: Services, replica_id: str) -> None:
+    def __init__(self, services: Services, membership: Membership) -> None:
         self.by_run: dict[str, Execution] = {}
         self.closed = False
         self._services = services
-        self._replica_id = replica_id
-        self._admissions: set[asyncio.Task[Execution | EarlierRun]] = set()
+        self._membership, self._replica_id = membership, membership.me.id
+        # The feeds of queued runs that a client has asked for here.
+        self._queued: dict[str, Feed] = {}
+        self._admissions: set[asyncio.Task[Any]] = set()
         self._admitting: Counter[str] = Counter()
         services.metrics.start_at_zero(services.programs)
         services.metrics.runs_in_flight.set_function(lambda: len(self.by_run))
@@ -38,25 +47,52 @@ class Executions:
     def idle(self) -> bool:
         return not (self.by_run or self._admissions)
 
-    async def admit(self, thread_id: str, admit: Admit) -> Execution | EarlierRun:
-        """In a task of its own, since the transaction commits even if the caller is cancelled."""
+    async def admit(self, thread_id: str, admit: Admit) -> Feed | Admitted:
+        """The feed of a run that starts or waits here. A cancelled caller does not stop the admission."""
         self._admitting[thread_id] += 1
-        admission = asyncio.create_task(self._admit(thread_id, admit))
-        self._admissions.add(admission)
-        admission.add_done_callback(self._admissions.discard)
-        return await asyncio.shield(admission)
+        return await asyncio.shield(self._track(self._admit(thread_id, admit)))
 
-    async def _admit(self, thread_id: str, admit: Admit) -> Execution | EarlierRun:
+    def _track(self, admission: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(admission)
+        self._admissions.add(task)
+        task.add_done_callback(self._admissions.discard)
+        return task
+
+    async def _admit(self, thread_id: str, admit: Admit) -> Feed | Admitted:
         try:
             run = await self._services.database.transact(admit)
-            return self._execute(run) if isinstance(run, Run) else run
+            if isinstance(run, Run):
+                return self._execute(run).feed
+            if (run_id := run.record.id) in self.by_run or run.record.status != "pending" or self.closed:
+                return run
+            return self._queued.setdefault(run_id, Feed(run_id, run.incarnation))
         finally:
-            self._admitting[thread_id] -= 1
-            if not self._admitting[thread_id]:
-                del self._admitting[thread_id]
+            self._admitted(thread_id)
+
+    async def _start_next(self, thread_id: str) -> None:
+        """Start a thread's next queued run at once. If this fails, some replica does it at a heartbeat."""
+        try:
+            with suppress(DatabaseUnavailable):
+                for run in await self._services.database.transact(runs.adopt_orphans, self._replica_id, only=thread_id):
+                    self._execute(run)
+        finally:
+            self._admitted(thread_id)
+
+    def _admitted(self, thread_id: str) -> None:
+        self._admitting[thread_id] -= 1
+        if not self._admitting[thread_id]:
+            del self._admitting[thread_id]
+
+    def stop_waiting(self, run_id: str, ending: Ending) -> None:
+        """End the feed of a queued run that will not start here."""
+        if feed := self._queued.pop(run_id, None):
+            feed.end(ending)
 
     async def reconcile(self, being_deleted: Container[str]) -> list[Lease]:
         """Stop the runs that were lost or cancelled elsewhere. Returns the held ones that nothing executes."""
+        if queued := {*self._queued}:
+            for run_id in queued - await self._services.database.transact(ownership.waiting, self._replica_id, queued):
+                self.stop_waiting(run_id, Detached("handover"))
         known = list(self.by_run.values())
         held = await self._services.database.transact(ownership.held, self._replica_id)
         for execution in known:
@@ -81,6 +117,8 @@ class Executions:
         self.closed = True
         for execution in self.by_run.values():
             execution.hand_over()
+        for run_id in [*self._queued]:
+            self.stop_waiting(run_id, Detached("handover"))
 
     async def wait(self) -> None:
         while not self.idle:
@@ -89,7 +127,9 @@ class Executions:
     def _execute(self, run: Run) -> Execution:
         if lost := self.by_run.get(run.lease.run_id):
             lost.hand_over()
-        execution = self.by_run[run.lease.run_id] = Execution(self._services, run)
+        execution = self.by_run[run.lease.run_id] = Execution(
+            self._services, run, self._queued.pop(run.lease.run_id, None)
+        )
         execution.task.add_done_callback(lambda _: self._forget(execution))
         if self.closed:
             execution.hand_over()
@@ -101,3 +141,6 @@ class Executions:
         # A run that was lost and then taken back has a newer execution under the same id.
         if self.by_run.get(execution.feed.run_id) is execution:
             del self.by_run[execution.feed.run_id]
+        if execution.has_successor and not (self.closed or self._membership.me.draining):
+            self._admitting[thread_id := execution.run.lease.thread_id] += 1
+            self._track(self._start_next(thread_id))

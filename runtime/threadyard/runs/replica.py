@@ -1,28 +1,24 @@
-"""This process as an owner of threads. What is another replica's to answer raises NotOwner."""
+"""Start, cancel and find runs on this replica. A request that another replica must answer raises NotOwner."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 from datetime import timedelta
-from typing import cast
 
 from sqlalchemy import Connection
 
-from threadyard.agents.models.record import StopReason
 from threadyard.runs.deletions import Deletions
-from threadyard.runs.endings import Cancelled, Completed, Detached, Failed, Parked
+from threadyard.runs.endings import Cancelled, Detached
 from threadyard.runs.execution import Execution
 from threadyard.runs.executions import Executions
 from threadyard.runs.feed import Feed
 from threadyard.runs.membership import Membership
+from threadyard.runs.replay import ending_of
 from threadyard.runs.services import Services
-from threadyard.runs.state import read_state
 from threadyard.runs.upkeep import Upkeep
 from threadyard.storage import admission, ownership, replicas, threads
-from threadyard.storage.admission import EarlierRun, ResumeRequest, RunRequest, ServerBusy
+from threadyard.storage.admission import Admitted, ResumeRequest, RunRequest, ServerBusy
 from threadyard.storage.database import DatabaseUnavailable
-from threadyard.storage.history.checkpointer import Checkpointer
 from threadyard.storage.ownership import NotOwner, Placement, Routing
 from threadyard.storage.replicas import Member
 from threadyard.storage.runs import Run
@@ -43,7 +39,7 @@ class Replica:
         self.membership = Membership(services.database, url)
         self.id = self.membership.me.id
         self._database = services.database
-        self._executions = Executions(services, self.id)
+        self._executions = Executions(services, self.membership)
         self._deletions = Deletions(services, self._executions.by_run)
         self._upkeep = Upkeep(services, self.membership, self._executions, self._deletions, guest=guest)
 
@@ -88,10 +84,18 @@ class Replica:
         await self._database.urgent().transact(replicas.members)
 
     async def start(self, request: RunRequest, routing: Routing) -> Feed:
-        """Admit a run, or join the one that an earlier try of the request started."""
+        """Start or queue a run, or join the one that an earlier try of the request made."""
         routes = self.services.programs
-        routes[request.route].prepare(request.input)
-        return await self._admit(request, routing, lambda db, me: admission.admit(db, request, me, routes))
+        if request.input or not request.from_checkpoint:
+            routes[request.route].prepare(request.input)
+        if request.from_checkpoint is not None and not routes[request.route].checkpointed:
+            raise admission.NoSuchCheckpoint
+        feed = await self._admit(request, routing, lambda db, me: admission.admit(db, request, me, routes))
+        if request.on_busy == "interrupt":
+            # Otherwise the run in flight would learn of it only at the next heartbeat.
+            with suppress(DatabaseUnavailable):
+                await self._executions.reconcile(self._deletions.tasks)
+        return feed
 
     async def resume(self, request: ResumeRequest, routing: Routing) -> Feed:
         """Answer a parked thread's prompts, and go on with its turn."""
@@ -116,6 +120,12 @@ class Replica:
         execution.cancel()
         if isinstance(await execution.feed.ending(), Detached):
             raise NotOwner(None, thread.incarnation, thread.run_id)
+
+    async def cancel_queued(self, thread: Thread, run_id: str) -> bool:
+        """Take a run out of the thread's queue. False if it is not waiting there."""
+        if was_queued := await self._database.transact(ownership.cancel_queued, thread.id, run_id):
+            self._executions.stop_waiting(run_id, Cancelled())
+        return was_queued
 
     async def abandon(self, run_id: str) -> None:
         """Have a run cancelled, wherever it is, without waiting for its end."""
@@ -145,42 +155,24 @@ class Replica:
         self,
         request: RunRequest | ResumeRequest,
         routing: Routing,
-        admit: Callable[[Connection, Placement], Run | EarlierRun],
+        admit: Callable[[Connection, Placement], Run | Admitted],
     ) -> Feed:
         refusal = ShuttingDown if self.draining else ServerBusy if self._executions.room <= 0 else None
-
-        def within_limits(connection: Connection) -> Run | EarlierRun:
-            if isinstance(run := admit(connection, Placement(self.id, routing, refusal)), Run):
-                admission.limit_caller(connection, run, self.services.app.config.server.limits.runs_per_caller)
-            return run
-
-        run = await self._executions.admit(request.thread_id, within_limits)
-        if isinstance(run, Execution):
-            return run.feed
-        thread = await self._database.transact(threads.get, request.thread_id)
-        if thread is None or thread.incarnation != run.incarnation:
+        placement = Placement(self.id, routing, refusal, self.services.app.config.server.limits.runs_per_caller)
+        admitted = await self._executions.admit(request.thread_id, lambda connection: admit(connection, placement))
+        if isinstance(admitted, Feed):
+            return admitted
+        run, thread = admitted.record, await self._database.transact(threads.get, request.thread_id)
+        if thread is None or thread.incarnation != admitted.incarnation:
             raise threads.ThreadReplaced
         if thread.run_id == run.id:
             return (await self.reach(thread, routing)).feed
-        if run.status == "running":
-            # It has ended between the two readings.
-            raise NotOwner(None, run.incarnation, run.id)
-        feed = Feed(run.id, run.incarnation)
-        feed.end(replace(await self._recall(thread, run, request), usage=run.usage))
+        if run.status in ("pending", "running"):
+            # It has ended between the two readings, or waits for a replica that is not stopping.
+            raise NotOwner(None, thread.incarnation, run.id)
+        feed = Feed(run.id, thread.incarnation)
+        feed.end(await ending_of(self.services, thread, run, request.caller.tenant))
         return feed
-
-    async def _recall(
-        self, thread: Thread, run: EarlierRun, request: RunRequest | ResumeRequest
-    ) -> Completed | Parked | Failed | Cancelled:
-        if run.error is not None:
-            return Failed(run.error, stop_reason=cast(StopReason | None, run.stop_reason))
-        if run.output is not None:
-            return Completed(Checkpointer(self._database).unpack(run.output))
-        if run.status != "completed" or (state := await read_state(self.services, thread)) is None:
-            return Cancelled()
-        if (pause := thread.pause) and (pause.route, pause.tenant) == (request.route, request.caller.tenant):
-            return Parked(state.values, pause)
-        return Completed(state.values)
 
 
 async def _wait_while(condition: Callable[[], bool], limit: timedelta) -> None:

@@ -1,4 +1,4 @@
-"""Reading a thread's checkpoints."""
+"""Read a thread's state from its checkpoints, as a route's clients see it."""
 
 from typing import Any, cast
 
@@ -7,7 +7,7 @@ from langgraph.types import StateSnapshot
 
 from threadyard.runs.services import Services
 from threadyard.storage.history import checkpoints
-from threadyard.storage.history.checkpointer import Checkpointer
+from threadyard.storage.history.checkpointer import Checkpointer, address
 from threadyard.storage.runs import Run
 from threadyard.storage.threads import Thread
 
@@ -20,12 +20,15 @@ async def read_latest(services: Services, route: str, thread_id: str) -> StateSn
     return await _read(services, route, {"configurable": {"thread_id": thread_id}})
 
 
+async def read_at(services: Services, route: str | None, thread_id: str, checkpoint_id: str) -> StateSnapshot | None:
+    return await _read(services, route or "", address(thread_id, "", checkpoint_id))
+
+
 async def read_before(services: Services, run: Run) -> StateSnapshot | None:
-    """The state that a run in flight started from, which is kept until it ends."""
+    """The state that a run in flight started from."""
     thread_id, run_id = run.lease.thread_id, run.lease.run_id
     found = await services.database.transact(checkpoints.id_before, thread_id, run_id)
-    address = {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": found}
-    return await _read(services, run.route, {"configurable": address}) if found else None
+    return await read_at(services, run.route, thread_id, found) if found else None
 
 
 async def _read(services: Services, route: str, config: RunnableConfig) -> StateSnapshot | None:

@@ -38,6 +38,11 @@ def config_of(program: Program, run: Run) -> RunnableConfig:
     }
 
 
+def input_of(program: Program, run: Run) -> object:
+    """The graph's input. A branch with none goes on from its checkpoint, which regenerates what followed it."""
+    return None if run.from_checkpoint and not run.input else program.prepare(run.input)
+
+
 async def take_turn(
     program: Program,
     run: Run,
@@ -52,7 +57,7 @@ async def take_turn(
     config = config_of(program, run)
     graph = program.graph.copy({"checkpointer": checkpointer if program.checkpointed else None})
     stream = graph.astream(
-        await _answers(graph, config, run.resumption) if run.resumption else program.prepare(run.input),
+        await _answers(graph, config, run.resumption) if run.resumption else input_of(program, run),
         {**config, "callbacks": [observer], "run_name": run.route},
         context=program.context(context),
         stream_mode=["messages", "custom", "values"],

@@ -47,6 +47,11 @@ class Limits(Portable):
     """Sandboxes awake for one identified caller. Omitted: 50."""
 
 
+class History(Portable):
+    runs: int = Field(1000, ge=1)
+    """How many of a thread's latest runs keep their checkpoints. The conversation itself stays whole. Omitted: 1000."""
+
+
 class Server(Portable):
     cors: Cors | None = None
     """Omitted: no page of another site may call the API."""
@@ -54,6 +59,8 @@ class Server(Portable):
     """langchain wraps messages in LangChain's constructor envelopes. Omitted: flat."""
     thread_retention: Retention = "forever"
     """How long a thread outlives its last run, or forever. Omitted: forever."""
+    history: History = History()
+    """How far back a thread can be read and branched."""
     limits: Limits = Limits()
     """What is refused as too much."""
 

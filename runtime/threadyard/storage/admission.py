@@ -1,9 +1,9 @@
-"""Transactions that start a run, or refuse to: for a new turn, or with the answers to a parked one."""
+"""Transactions that start a run, queue it or refuse it: for a new turn, or with the answers to a parked one."""
 
 import uuid
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Connection, Row, bindparam, func, select
 
@@ -11,12 +11,25 @@ from threadyard.specs.base import JsonObject
 from threadyard.storage import grants, threads
 from threadyard.storage.engines.dialects import take_turns
 from threadyard.storage.fence import Lease
-from threadyard.storage.ownership import Placement
+from threadyard.storage.history import checkpoints
+from threadyard.storage.ownership import Placement, request_cancel_all
 from threadyard.storage.pauses import Answer, Pause, Resumption
-from threadyard.storage.runs import Caller, Run, RunStatus
+from threadyard.storage.records import RunRecord
+from threadyard.storage.runs import Caller, Run, drop_commands, hold
 from threadyard.storage.tables import Now, runs
-from threadyard.storage.usage import NOTHING, Usage
 from threadyard.storage.workspaces import WorkspaceRecord
+
+MAX_QUEUED = 100
+
+OnBusy = Literal["reject", "enqueue", "interrupt"]
+
+
+class QueueFull(Exception):
+    """As many runs wait on the thread as may."""
+
+
+class NoSuchCheckpoint(Exception):
+    """The thread's history has no checkpoint of that id."""
 
 
 class RunInFlight(Exception):
@@ -71,22 +84,24 @@ class RunRequest:
     caller: Caller = field(default_factory=Caller)
     incarnation: str | None = None
     """Of the thread that the caller was authorised for."""
+    on_busy: OnBusy = "reject"
+    from_checkpoint: str | None = None
 
 
 @dataclass(frozen=True)
-class EarlierRun:
-    """The run that a repeated request already started."""
+class Admitted:
+    """A run that does not start now: it is queued, or an earlier try of the request has already made it."""
 
-    id: str
+    record: RunRecord
     incarnation: str
-    status: RunStatus
-    error: str | None
-    output: bytes | None
-    usage: Usage = NOTHING
-    stop_reason: str | None = None
 
 
-_INSERT = runs.insert().values(created_at=Now(), status="running", attempts=1, cancelling=False)
+_NEXT_POSITION = select(func.coalesce(func.max(runs.c.position), 0) + 1).where(runs.c.thread_id == bindparam("thread"))
+_INSERT = runs.insert().values(
+    created_at=Now(), attempts=1, cancelling=False, position=_NEXT_POSITION.scalar_subquery()
+)
+_START = _INSERT.values(status="running", started_at=Now())
+_ENQUEUE = _INSERT.values(status="pending").returning(runs)
 _OF_CALLER = select(func.count()).where(runs.c.caller_key == bindparam("key"))
 _EARLIER = select(runs).where(runs.c.thread_id == bindparam("thread"))
 _BY_ID = _EARLIER.where(runs.c.id == bindparam("run_id"))
@@ -95,23 +110,33 @@ _BY_KEY = _EARLIER.where(runs.c.idempotency_key == bindparam("key"))
 
 def admit(
     connection: Connection, request: RunRequest, placement: Placement, routes: Container[str] | None = None
-) -> Run | EarlierRun:
-    """A turn that is parked on none of the app's `routes` can never go on, and gives way to the new one."""
+) -> Run | Admitted:
+    """Start a new turn, or queue it. A turn that is parked on none of the app's `routes` gives way to it."""
     found = threads.lock(connection, request.thread_id, placement.routing.incarnation or request.incarnation)
     thread = found or threads.insert(connection, request.thread_id, {})
     if thread.deleting:
         raise threads.ThreadBeingDeleted
     if earlier := _keyed(connection, thread, request) or _started(connection, thread, placement):
         return earlier
-    if thread.run_id is not None:
+    if request.from_checkpoint is not None and not checkpoints.named(connection, thread.id, request.from_checkpoint):
+        raise NoSuchCheckpoint
+    if thread.run_id is not None and request.on_busy == "reject":
         raise RunInFlight
-    if thread.pause and (routes is None or Pause.model_validate(thread.pause).route in routes):
-        raise ResumeRequired
+    pause = Pause.model_validate(thread.pause) if thread.pause else None
+    if pause and (routes is None or pause.route in routes):
+        if request.from_checkpoint is None:
+            raise ResumeRequired
+        if pause.tenant != request.caller.tenant:
+            raise OtherTenant
     placement.place(connection, thread.owner, found and found.incarnation)
+    if thread.run_id is not None:
+        return _enqueue(connection, thread, request, placement)
+    if pause:
+        drop_commands(connection, thread.id)
     return _begin(connection, thread, request, placement)
 
 
-def resume(connection: Connection, request: ResumeRequest, placement: Placement) -> Run | EarlierRun:
+def resume(connection: Connection, request: ResumeRequest, placement: Placement) -> Run | Admitted:
     """Take the answers, store their grants and admit the run that acts on them: all or nothing."""
     thread = threads.lock(connection, request.thread_id, placement.routing.incarnation or request.incarnation)
     if thread is not None and (earlier := _started(connection, thread, placement)):
@@ -140,52 +165,52 @@ def _begin(
     placement: Placement,
     resumption: Resumption | None = None,
 ) -> Run:
-    lease = Lease(thread.id, placement.routing.run_id or str(uuid.uuid4()), thread.epoch + 1)
-    stored = {
-        "caller": vars(request.caller),
-        "caller_key": request.caller.key,
-        "resumption": resumption and resumption.model_dump(),
-    }
-    connection.execute(_INSERT, {"id": lease.run_id, **vars(request), **stored})
-    threads.update(
-        connection,
-        thread.id,
-        status="busy",
-        run_id=lease.run_id,
-        owner=placement.id,
-        epoch=lease.epoch,
-        last_error=None,
-        pause=None,
-        metadata={**thread.metadata, "route": request.route},
-        routes=[*(route for route in thread.routes if route != request.route), request.route],
+    row = _row(connection, request, placement)
+    connection.execute(_START, {**row, "resumption": resumption and resumption.model_dump()})
+    lease = Lease(thread.id, row["id"], thread.epoch + 1)
+    hold(connection, thread, lease, request.route, placement.id)
+    given = (request.route, request.input, WorkspaceRecord.of(thread), request.caller, resumption)
+    return Run(
+        lease, thread.incarnation, *given, request.from_checkpoint, follows_failure=thread.last_error is not None
     )
-    workspace = WorkspaceRecord.of(thread)
-    given = (request.route, request.input, workspace, request.caller, resumption)
-    return Run(lease, thread.incarnation, *given, follows_failure=thread.last_error is not None)
 
 
-def limit_caller(connection: Connection, run: Run, most: int) -> None:
-    """Call it in the transaction that admitted the run, so that a refusal takes all of that back."""
-    if key := run.caller.key:
+def _enqueue(connection: Connection, thread: Row[Any], request: RunRequest, placement: Placement) -> Admitted:
+    if thread.queued >= MAX_QUEUED:
+        raise QueueFull
+    if request.on_busy == "interrupt":
+        request_cancel_all(connection, thread.id)
+    row = connection.execute(_ENQUEUE, _row(connection, request, placement)).one()
+    threads.update(connection, thread.id, queued=thread.queued + 1)
+    return Admitted(RunRecord.of(row), thread.incarnation)
+
+
+def _row(connection: Connection, request: RunRequest, placement: Placement) -> dict[str, Any]:
+    """The new run's columns. Raises if its caller already has as many as they may."""
+    if (key := request.caller.key) and placement.runs_per_caller is not None:
         take_turns(connection, key)
-        if connection.execute(_OF_CALLER, {"key": key}).scalar_one() > most:
+        if connection.execute(_OF_CALLER, {"key": key}).scalar_one() >= placement.runs_per_caller:
             raise TooManyRuns
+    run_id = placement.routing.run_id or str(uuid.uuid4())
+    return {
+        **vars(request),
+        "id": run_id,
+        "thread": request.thread_id,
+        "caller": vars(request.caller),
+        "caller_key": key,
+    }
 
 
-def _keyed(connection: Connection, thread: Row[Any], request: RunRequest) -> EarlierRun | None:
+def _keyed(connection: Connection, thread: Row[Any], request: RunRequest) -> Admitted | None:
     key = request.idempotency_key
     if key is None or (run := connection.execute(_BY_KEY, {"thread": request.thread_id, "key": key}).first()) is None:
         return None
-    if (run.route, run.input) != (request.route, request.input):
+    if (run.route, run.input, run.from_checkpoint) != (request.route, request.input, request.from_checkpoint):
         raise IdempotencyKeyReused
-    return _earlier(thread, run)
+    return Admitted(RunRecord.of(run), thread.incarnation)
 
 
-def _started(connection: Connection, thread: Row[Any], placement: Placement) -> EarlierRun | None:
+def _started(connection: Connection, thread: Row[Any], placement: Placement) -> Admitted | None:
     run_id = placement.routing.run_id
     run = connection.execute(_BY_ID, {"thread": thread.id, "run_id": run_id}).first() if run_id else None
-    return _earlier(thread, run) if run else None
-
-
-def _earlier(thread: Row[Any], run: Row[Any]) -> EarlierRun:
-    return EarlierRun(run.id, thread.incarnation, run.status, run.error, run.output, Usage.of(run), run.stop_reason)
+    return Admitted(RunRecord.of(run), thread.incarnation) if run else None

@@ -1,6 +1,7 @@
 """Transactions on which replica has a thread: placing a run, giving it up, and taking it over."""
 
 import random
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, select
@@ -8,7 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 from threadyard.storage import replicas
 from threadyard.storage.fence import HOLDS, Lease, parameters
 from threadyard.storage.replicas import Member
-from threadyard.storage.tables import runs, threads
+from threadyard.storage.tables import Now, runs, threads
 
 
 class NotOwner(Exception):
@@ -47,6 +48,7 @@ class Placement:
     routing: Routing = Routing()
     refusal: type[Exception] | None = None
     """Why it can take no run now."""
+    runs_per_caller: int | None = None
 
     def place(self, connection: Connection, owner: str | None, incarnation: str | None) -> None:
         """Return if the run is to start here. An idle thread stays with its owner, for as long as that one takes it."""
@@ -78,6 +80,36 @@ def release(connection: Connection, lease: Lease) -> None:
     connection.execute(threads.update().where(HOLDS).values(owner=None, epoch=lease.epoch + 1), parameters(lease))
 
 
+_CANCEL = runs.update().where(runs.c.status.in_(["pending", "running"])).values(cancelling=True)
+
+
 def request_cancel(connection: Connection, run_id: str) -> None:
     """Whoever has the run, now or later, ends it."""
-    connection.execute(runs.update().where(runs.c.id == run_id, runs.c.status == "running").values(cancelling=True))
+    connection.execute(_CANCEL.where(runs.c.id == run_id))
+
+
+def request_cancel_all(connection: Connection, thread_id: str) -> None:
+    """The same for the run in flight and for each queued one."""
+    connection.execute(_CANCEL.where(runs.c.thread_id == thread_id))
+
+
+def cancel_queued(connection: Connection, thread_id: str, run_id: str) -> bool:
+    """Take a run out of its thread's queue. False if it is not there."""
+    thread = connection.execute(select(threads).where(threads.c.id == thread_id).with_for_update()).first()
+    if thread is None or thread.run_id == run_id:
+        return False
+    query = select(runs).where(runs.c.thread_id == thread_id, runs.c.id == run_id, runs.c.status == "pending")
+    if (run := connection.execute(query).first()) is None:
+        return False
+    forgotten = {"caller": {**run.caller, "context": {}}, "caller_key": None}
+    forgotten |= {} if run.idempotency_key else {"input": {}}
+    connection.execute(runs.update().where(runs.c.id == run_id).values(status="cancelled", ended_at=Now(), **forgotten))
+    connection.execute(threads.update().where(threads.c.id == thread_id).values(queued=thread.queued - 1))
+    return True
+
+
+def waiting(connection: Connection, replica_id: str, run_ids: Collection[str]) -> set[str]:
+    """Those of these runs that are still queued, or that this replica has just taken."""
+    query = select(runs.c.id).join(threads, threads.c.id == runs.c.thread_id).where(runs.c.id.in_(run_ids))
+    is_ours = (threads.c.run_id == runs.c.id) & (threads.c.owner == replica_id)
+    return set(connection.scalars(query.where((runs.c.status == "pending") | is_ours)))

@@ -1,8 +1,8 @@
-"""A run in flight, and the transactions that finish it or take it over."""
+"""A run in flight, and the transactions that start a queued one, take one over, and finish one."""
 
 import hashlib
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from sqlalchemy import Connection, Row, bindparam, case, literal, select
@@ -10,13 +10,12 @@ from sqlalchemy import Connection, Row, bindparam, case, literal, select
 from threadyard.specs.base import JsonObject
 from threadyard.storage import fence, replicas, tables, threads
 from threadyard.storage.fence import Lease
-from threadyard.storage.history import checkpoints
+from threadyard.storage.history import pruning
+from threadyard.storage.history.checkpoints import progress
 from threadyard.storage.pauses import Pause, Resumption
-from threadyard.storage.tables import commands, runs
+from threadyard.storage.tables import Now, checkpoints, commands, runs
 from threadyard.storage.usage import NOTHING, Usage
 from threadyard.storage.workspaces import WorkspaceRecord
-
-RunStatus = Literal["running", "completed", "failed", "cancelled"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,8 @@ class Run:
     workspace: WorkspaceRecord
     caller: Caller
     resumption: Resumption | None = None
+    from_checkpoint: str | None = None
+    """Where it branches from the thread's history."""
     taken_over: bool = False
     attempts: int = 1
     """Tries since the run last made progress, this one included. Only a crash uses one up."""
@@ -55,96 +56,146 @@ class Run:
     """The thread's last run failed. Only the replica that admitted the run knows."""
 
 
-_UPDATE = runs.update().where(runs.c.id == bindparam("run_id"))
-# The row stays, so that a request which is tried again finds its run. Only a key needs the input for that.
-_END = _UPDATE.values(
-    input=case((runs.c.idempotency_key.is_(None), literal({}, runs.c.input.type)), else_=runs.c.input)
+@dataclass(frozen=True)
+class Outcome:
+    """How a run ended, as it is stored."""
+
+    status: Literal["completed", "failed", "cancelled"]
+    usage: Usage = NOTHING
+    error: str | None = None
+    stop_reason: str | None = None
+    pause: Pause | None = None
+    """The thread is parked on these prompts."""
+    output: bytes | None = None
+    """Kept for a retry, where no checkpoint holds it."""
+    withdrawn: bool = False
+    """The conversation goes back to what it was before the run."""
+
+
+_run, _thread = runs.c, tables.threads.c
+_UPDATE = runs.update().where(_run.id == bindparam("run_id"))
+_LAST_CHECKPOINT = (
+    select(checkpoints.c.id)
+    .where(checkpoints.c.thread_id == bindparam("thread"), checkpoints.c.namespace == "")
+    .order_by(checkpoints.c.position.desc())
+    .limit(1)
 )
+_END = _UPDATE.values(
+    # Only a key needs the input, to tell a retry from another request.
+    input=case((_run.idempotency_key.is_(None), literal({}, _run.input.type)), else_=_run.input),
+    checkpoint_id=_LAST_CHECKPOINT.scalar_subquery(),
+    ended_at=Now(),
+).returning(_run.position, _run.cancelling)
 # It takes the row's lock outright, where a check of the fence and then an update could deadlock.
 _FREE = (
     tables.threads.update()
     .where(fence.HOLDS)
-    .values({name: tables.threads.c[name] + bindparam(f"added_{name}") for name in vars(NOTHING)})
-    .values(run_id=None, updated_at=tables.Now())
+    .values({name: _thread[name] + bindparam(f"added_{name}") for name in vars(NOTHING)})
+    .values(run_id=None, updated_at=Now())
+    .returning(_thread.queued)
 )
 _DROP_OUTPUTS = (
     runs.update()
-    .where(runs.c.thread_id == bindparam("thread"), runs.c.idempotency_key.is_(None), runs.c.output.is_not(None))
+    .where(_run.thread_id == bindparam("thread"), _run.idempotency_key.is_(None), _run.output.is_not(None))
     .values(output=None)
 )
-_DROP_COMMANDS = commands.delete().where(commands.c.thread_id == bindparam("thread_id"))
+_DROP_COMMANDS = commands.delete().where(commands.c.thread_id == bindparam("thread"))
+_FIRST_PENDING = select(_run.id).where(_run.thread_id == bindparam("thread"), _run.status == "pending")
 
 
-def finish(
-    connection: Connection,
-    lease: Lease,
-    status: RunStatus,
-    error: str | None = None,
-    *,
-    withdraw: bool = False,
-    prune: bool = True,
-    pause: Pause | None = None,
-    output: bytes | None = None,
-    usage: Usage = NOTHING,
-    stop_reason: str | None = None,
-) -> None:
-    """Free the thread, and drop what was kept only so that the run could be taken over.
+def finish(connection: Connection, run: Run, outcome: Outcome, history: int | None = None) -> bool:
+    """Record the ending and free the thread. True if a queued run is next, for any replica to adopt.
 
-    With `withdraw`, the conversation goes back to what it was before the run. With `pause`, the thread is parked.
-    `output` is kept for a retry, where no checkpoint holds it.
+    `history` is how many runs' checkpoints to keep, or None for all.
     """
-    thread_status = "interrupted" if pause or status == "cancelled" else "idle"
-    freed = {"status": thread_status, "last_error": error, "pause": pause and pause.model_dump()}
-    added = {f"added_{name}": count for name, count in vars(usage).items()}
-    if not connection.execute(_FREE, {**fence.parameters(lease), **freed, **added}).rowcount:
+    lease, pause = run.lease, outcome.pause and outcome.pause.model_dump()
+    thread = {"thread": lease.thread_id}
+    status = "interrupted" if pause or outcome.status == "cancelled" else "idle"
+    added = {f"added_{name}": count for name, count in vars(outcome.usage).items()}
+    freed = {**fence.parameters(lease), "status": status, "last_error": outcome.error, "pause": pause, **added}
+    if (queued := connection.scalar(_FREE, freed)) is None:
         raise lease.lost()
-    if output is not None:
-        connection.execute(_DROP_OUTPUTS, {"thread": lease.thread_id})
-    forgotten = dict.fromkeys(("caller", "caller_key", "resumption"))
-    ended = {"status": status, "error": error, "output": output, "stop_reason": stop_reason, **vars(usage)}
-    connection.execute(_END, {"run_id": lease.run_id, **ended, **forgotten})
-    # A paused call is run again on resume, and must find the commands that it had started.
-    if not pause:
-        connection.execute(_DROP_COMMANDS, {"thread_id": lease.thread_id})
-    if withdraw:
-        checkpoints.drop_run(connection, lease.thread_id, lease.run_id)
-    # A parked turn still needs its subagents' checkpoints.
-    if prune and not pause:
-        checkpoints.drop_superseded(connection, lease.thread_id)
+    if outcome.withdrawn:
+        pruning.drop_run(connection, lease.thread_id, lease.run_id)
+    if outcome.output is not None:
+        connection.execute(_DROP_OUTPUTS, thread)
+    ended = {name: getattr(outcome, name) for name in ("status", "error", "stop_reason", "output")}
+    # The caller's context may hold credentials, and is kept only for a takeover.
+    forgotten = {"caller": {**vars(run.caller), "context": {}}, "caller_key": None, "resumption": None}
+    values = {"run_id": lease.run_id, "pause": pause, **thread, **ended, **forgotten, **vars(outcome.usage)}
+    position, cancelling = connection.execute(_END, values).one()
+    # The run that interrupted this one must not wait for its prompts.
+    if pause and queued and cancelling:
+        connection.execute(_UPDATE, {"run_id": lease.run_id, "status": "cancelled", "pause": None})
+        threads.update(connection, lease.thread_id, pause=(pause := None))
+    # A paused call is run again on resume, and must find its commands and its subagents' checkpoints.
+    if pause:
+        return False
+    drop_commands(connection, lease.thread_id)
+    # Pruning reads the whole history, so it waits until there is a tenth too much.
+    if history and position > history and position % max(history // 10, 1) == 0:
+        pruning.keep_runs(connection, lease.thread_id, position - history + 1)
+    return bool(queued) and _offer_next(connection, lease.thread_id)
 
 
-def adopt_orphans(connection: Connection, replica_id: str, most: int = 20, strays: Collection[Lease] = ()) -> list[Run]:
-    """Take over runs whose owner has left or died, under a new epoch. `strays` are its own, which nothing executes."""
-    thread = tables.threads.c
-    orphaned = thread.owner.is_(None) | ((thread.owner != replica_id) & thread.owner.not_in(replicas.alive()))
-    strayed = (thread.owner == replica_id) & thread.run_id.in_([lease.run_id for lease in strays])
-    orphans = select(tables.threads).where(thread.status == "busy", orphaned | strayed).limit(most)
-    rows = connection.execute(orphans.with_for_update(skip_locked=True)).all()
+def drop_commands(connection: Connection, thread_id: str) -> None:
+    connection.execute(_DROP_COMMANDS, {"thread": thread_id})
+
+
+def _offer_next(connection: Connection, thread_id: str) -> bool:
+    """Make the first queued run the thread's. It has no owner, so it outlives a crash as any run in flight does."""
+    if next_id := connection.scalar(_FIRST_PENDING.order_by(_run.position).limit(1), {"thread": thread_id}):
+        offered = {"status": "busy", "run_id": next_id, "owner": None, "queued": _thread.queued - 1}
+        connection.execute(tables.threads.update().where(_thread.id == thread_id).values(offered))
+    return next_id is not None
+
+
+def hold(connection: Connection, thread: Row[Any], lease: Lease, route: str, replica_id: str) -> None:
+    """Give a locked thread to a run that is starting."""
+    threads.update(
+        connection,
+        thread.id,
+        status="busy",
+        run_id=lease.run_id,
+        owner=replica_id,
+        epoch=lease.epoch,
+        last_error=None,
+        pause=None,
+        metadata={**thread.metadata, "route": route},
+        routes=[*(each for each in thread.routes if each != route), route],
+    )
+
+
+def adopt_orphans(
+    connection: Connection, replica_id: str, most: int = 20, strays: Collection[Lease] = (), only: str | None = None
+) -> list[Run]:
+    """Take runs that have no living owner, under a new epoch: those left in flight, and those next in a queue.
+
+    `strays` are the replica's own, which nothing executes. `only` names one thread.
+    """
+    orphaned = _thread.owner.is_(None) | ((_thread.owner != replica_id) & _thread.owner.not_in(replicas.alive()))
+    strayed = (_thread.owner == replica_id) & _thread.run_id.in_([lease.run_id for lease in strays])
+    orphans = select(tables.threads).where(_thread.status == "busy", orphaned | strayed).limit(most)
+    orphans = orphans if only is None else orphans.where(_thread.id == only)
+    rows = connection.execute(orphans.with_for_update(skip_locked=only is None)).all()
     return [_adopt(connection, row, replica_id) for row in rows]
 
 
 def _adopt(connection: Connection, thread: Row[Any], replica_id: str) -> Run:
-    run = connection.execute(select(runs).where(runs.c.id == thread.run_id)).one()
-    checkpoint_id = checkpoints.progress(connection, thread.id)
-    attempts = run.attempts if checkpoint_id == run.attempted_from else 1
+    row = connection.execute(select(runs).where(_run.id == thread.run_id)).one()
+    lease = Lease(thread.id, row.id, thread.epoch + 1)
+    resumption = Resumption.model_validate(row.resumption) if row.resumption else None
+    given = (row.route, row.input, WorkspaceRecord.of(thread), Caller(**row.caller), resumption, row.from_checkpoint)
+    run = Run(lease, thread.incarnation, *given, cancelling=row.cancelling, usage=Usage.of(row))
+    if row.status == "pending":
+        connection.execute(_UPDATE.values(status="running", started_at=Now()), {"run_id": row.id})
+        hold(connection, thread, lease, row.route, replica_id)
+        return replace(run, follows_failure=thread.last_error is not None)
+    reached = progress(connection, thread.id)
+    attempts = row.attempts if reached == row.attempted_from else 1
     # A replica that leaves in good order disowns its threads first.
     if thread.owner is not None:
         attempts += 1
-    lease = Lease(thread.id, run.id, thread.epoch + 1)
-    connection.execute(_UPDATE, {"run_id": run.id, "attempts": attempts, "attempted_from": checkpoint_id})
+    connection.execute(_UPDATE, {"run_id": row.id, "attempts": attempts, "attempted_from": reached})
     threads.update(connection, thread.id, owner=replica_id, epoch=lease.epoch)
-    resumption = Resumption.model_validate(run.resumption) if run.resumption else None
-    caller, workspace = Caller(**run.caller), WorkspaceRecord.of(thread)
-    return Run(
-        lease,
-        thread.incarnation,
-        run.route,
-        run.input,
-        workspace,
-        caller,
-        resumption,
-        taken_over=True,
-        attempts=attempts,
-        cancelling=run.cancelling,
-        usage=Usage.of(run),
-    )
+    return replace(run, taken_over=True, attempts=attempts)

@@ -69,6 +69,7 @@ threads = Table(
     Column("stamp", JSON(none_as_null=True)),
     Column("routes", JSON, nullable=False),
     *_usage(),
+    Column("queued", Integer, nullable=False, server_default="0"),
     Index("threads_by_age", "created_at", "incarnation"),
     Index("threads_by_subject", "subject", "created_at", "incarnation"),
     Index("threads_by_use", "updated_at"),
@@ -96,6 +97,13 @@ runs = Table(
     Column("output", LargeBinary),
     Column("stop_reason", Text),
     *_usage(),
+    Column("position", Integer, nullable=False, server_default="0"),
+    Column("started_at", Double),
+    Column("ended_at", Double),
+    Column("from_checkpoint", Text),
+    Column("checkpoint_id", Text),
+    Column("pause", JSON(none_as_null=True)),
+    Index("runs_in_order", "thread_id", "position"),
     Index("runs_by_caller", "caller_key"),
     Index("runs_by_thread", "thread_id", "idempotency_key", unique=True),
 )
@@ -132,7 +140,21 @@ checkpoints = Table(
     Column("whole", Boolean, nullable=False),
     Column("metadata", LargeBinary, nullable=False),
     Column("state", LargeBinary, nullable=False),
+    Column("refs", JSON(none_as_null=True)),
     Index("checkpoints_by_thread", "thread_id", "namespace", "id", unique=True),
+    Index("checkpoints_in_order", "thread_id", "namespace", "position"),
+)
+
+# The items of checkpoints' large values, which `refs` names by their numbers: see history/diffs.py.
+segments = Table(
+    "segments",
+    schema,
+    Column("thread_id", Text, primary_key=True),
+    Column("namespace", Text, primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("stop", BigInteger, primary_key=True),
+    Column("start", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),
 )
 
 writes = Table(

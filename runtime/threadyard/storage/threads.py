@@ -11,8 +11,9 @@ from threadyard.specs.base import JsonObject
 from threadyard.storage import fence, replicas
 from threadyard.storage.engines.dialects import insert_new
 from threadyard.storage.fence import Lease
+from threadyard.storage.history import pruning
 from threadyard.storage.pauses import Pause
-from threadyard.storage.tables import Now, checkpoints, commands, runs, threads, writes
+from threadyard.storage.tables import Now, commands, runs, threads
 from threadyard.storage.usage import Usage
 
 ThreadStatus = Literal["idle", "busy", "interrupted"]
@@ -176,8 +177,9 @@ def begin_deletion(connection: Connection, thread_id: str, incarnation: str | No
         pause=None,
         subject=None,
         stamp=None,
+        queued=0,
     )
-    for table in (writes, checkpoints, commands, runs):
+    for table in (*pruning.TABLES, commands, runs):
         connection.execute(table.delete().where(table.c.thread_id == thread_id))
     return Remains(row.incarnation, row.run_id, row.sandbox_name)
 

@@ -1,18 +1,18 @@
-"""What LangGraph saves a run with.
+"""The LangGraph checkpointer: a thread's whole history, in which each step adds only what it changed.
 
 LangGraph's own checkpointers commit by themselves, so they cannot check the fence in the same transaction, and they
-keep every step for good.
+store the whole conversation again at every step.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
-    BaseCheckpointSaver,
     ChannelVersions,
     Checkpoint,
     CheckpointMetadata,
@@ -21,62 +21,97 @@ from langgraph.checkpoint.base import (
     writes_sort_key,
 )
 from langgraph.checkpoint.serde.types import ERROR
+from sqlalchemy import Connection
 
+from threadyard.storage import fence
 from threadyard.storage.database import Database
 from threadyard.storage.fence import Lease, LeaseLost
-from threadyard.storage.history import checkpoints
-from threadyard.storage.history.checkpoints import Step, Write
+from threadyard.storage.history import checkpoints, pruning
+from threadyard.storage.history.blocking import BlockingSaver
+from threadyard.storage.history.checkpoints import Found, Write
+from threadyard.storage.history.codec import Base, Codec, Encoded
 from threadyard.storage.history.stored_results import Outcome, StoredResults, outcome_of, position_in
 
-# LangGraph puts this in the metadata of a checkpoint whose DeltaChannels are rebuilt from earlier ones.
-_NEEDS_HISTORY = "counters_since_delta_snapshot"
 _LINGER_SECONDS = 0.02
+_PAGE = 100
 
 
-class Checkpointer(BaseCheckpointSaver[int]):
-    """Writes for as long as its lease holds. Without one it only reads."""
+class Checkpointer(BlockingSaver):
+    """Writes for as long as its lease holds, and knows no thread but that lease's. Without one it only reads.
+
+    A run has one at a time, since it numbers the items that it stores.
+    """
 
     def __init__(self, database: Database, lease: Lease | None = None, *, starts_purely: bool = False) -> None:
-        """`starts_purely`: the graph's first step only takes in the input, so what precedes it need not be kept."""
+        """`starts_purely`: the graph's first step only takes in the input, so it can be stored with the next."""
         super().__init__()
         self._database = database
         # Only a run tries again when it meets a connection that the server has closed.
         self._quick = database.statement_by_statement() if lease else database
         self._lease = lease
-        self._written: set[str] = set()
-        self._skipped: set[str] = set()
         self._starts_purely = starts_purely
         self._keeps_history = False
-        self._with_writes: set[str] = set()
+        # By thread and namespace.
+        self._bases: dict[tuple[str, str], Base] = {}
+        self._free: dict[tuple[str, str], dict[str, int]] = {}
+        self._deferred: dict[tuple[str, str], Encoded] = {}
         self._lingering: dict[str, asyncio.Event] = {}
         self.results = StoredResults()
 
-    def pack(self, value: object) -> bytes:
-        kind, data = self.serde.dumps_typed(value)
-        return b"%s:%s" % (kind.encode(), data)
-
-    def unpack(self, stored: bytes) -> Any:
-        kind, _, data = stored.partition(b":")
-        return self.serde.loads_typed((kind.decode(), data))
+    @property
+    def codec(self) -> Codec:
+        # LangGraph gives a copy of a checkpointer a serializer of its own.
+        return Codec(self.serde)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        found = await self._quick.transact(checkpoints.read, *_place(config))
-        if found is None:
+        thread_id, namespace, step_id = self._place(config)
+        key = thread_id, namespace
+
+        def read(connection: Connection) -> Found | None:
+            if self._lease and key not in self._free:
+                self._free.setdefault(key, checkpoints.free_numbers(connection, *key))
+            return checkpoints.read(connection, *key, step_id)
+
+        if (found := await self._quick.transact(read)) is None or (decoded := self.codec.decode(found)) is None:
             return None
-        step, writes = found
-        if writes:
-            self._with_writes.add(step.id)
+        (step, _, writes), (checkpoint, self._bases[key]) = found, decoded
         for write in writes:
             if write.channel not in WRITES_IDX_MAP:
                 self.results.report(step.id, position_in(write.task_path), Outcome.STORED)
         writes.sort(key=lambda write: writes_sort_key(write.task_path, write.task_id, write.slot))
         return CheckpointTuple(
-            _address(config, step.id),
-            self.unpack(step.state),
-            self.unpack(step.metadata),
-            _address(config, step.parent_id) if step.parent_id else None,
-            [(write.task_id, write.channel, self.unpack(write.value)) for write in writes],
+            address(*key, step.id),
+            checkpoint,
+            self.codec.unpack(step.metadata),
+            address(*key, step.parent_id) if step.parent_id else None,
+            [(write.task_id, write.channel, self.codec.unpack(write.value)) for write in writes],
         )
+
+    async def alist(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> AsyncIterator[CheckpointTuple]:
+        known = (config or {}).get("configurable", {})
+        thread_id = self._lease.thread_id if self._lease else known.get("thread_id")
+        wanted = {"thread_id": thread_id, "namespace": known.get("checkpoint_ns"), "id": known.get("checkpoint_id")}
+        # The bound is passed on the way down. If it has been pruned, so has all that is older.
+        bound, position, count = before and before["configurable"].get("checkpoint_id"), None, 0
+        while page := await self._quick.transact(checkpoints.newest, _PAGE, position, **wanted):
+            for entry in page:
+                if count == limit:
+                    return
+                if bound:
+                    bound = None if entry.id == bound else bound
+                elif (not filter or filter.items() <= self.codec.unpack(entry.metadata).items()) and (
+                    found := await self.aget_tuple(address(entry.thread_id, entry.namespace, entry.id))
+                ):
+                    count += 1
+                    yield found
+            position = page[-1].position
 
     async def aput(
         self,
@@ -85,31 +120,32 @@ class Checkpointer(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        _, namespace, parent_id = _place(config)
-        whole = not metadata.get(_NEEDS_HISTORY)
-        self._keeps_history |= not whole
-        if whole and (superseded := self._lingering.pop(parent_id or "", None)):
+        thread_id, namespace, parent_id = self._place(config)
+        key, lease = (thread_id, namespace), await self._held(thread_id)
+        if key not in self._free:
+            self._free.setdefault(key, await self._quick.transact(checkpoints.free_numbers, *key))
+        deferred = self._deferred.pop(key, None)
+        waiting = [deferred] if deferred and deferred.step.id == parent_id else []
+        base = waiting[0].base if waiting else self._bases.get(key, Base())
+        described = get_serializable_checkpoint_metadata(config, metadata)
+        new = self.codec.encode(checkpoint, described, (namespace, parent_id, lease.run_id), base, self._free[key])
+        self._keeps_history |= not new.step.whole
+        if new.step.whole and (superseded := self._lingering.pop(parent_id or "", None)):
             superseded.set()
-        if not (self._starts_purely and not namespace and metadata.get("source") == "input"):
-            described = self.pack(get_serializable_checkpoint_metadata(config, metadata))
-            step = Step(namespace, checkpoint["id"], parent_id, whole, described, self.pack(checkpoint))
-            await self._put(step)
+        if self._starts_purely and not namespace and metadata.get("source") == "input":
+            self._deferred[key] = new
         else:
-            self._skipped.add(checkpoint["id"])
-        return _address(config, checkpoint["id"])
-
-    async def _put(self, step: Step) -> None:
-        has_writes = step.parent_id in self._with_writes
-        usual = step.whole and step.parent_id in self._written and not has_writes
-        quick = checkpoints.replace_parent if usual else checkpoints.add
-        if not ((usual or step.parent_id in self._skipped) and await self._quick.transact(quick, self._held(), step)):
-            await self._database.transact(checkpoints.put, self._held(), step, parent_has_writes=has_writes)
-        self._written.add(step.id)
+            waiting.append(new)
+            segments = [segment for each in waiting for segment in each.segments]
+            await self._database.transact(checkpoints.append, lease, [each.step for each in waiting], segments)
+            # Only now, so that no later checkpoint names an item that was never stored.
+            self._bases[key] = new.base
+        return address(*key, checkpoint["id"])
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        _, namespace, step_id = _place(config)
+        _, namespace, step_id = self._place(config)
         assert step_id is not None
         position = position_in(task_path)
         awaited = self.results.is_awaited(step_id, position)
@@ -118,14 +154,15 @@ class Checkpointer(BaseCheckpointSaver[int]):
             return
         # LangGraph stores a failed step's exception, whose text may quote a key. The run's own error is redacted.
         kept = [(channel, type(value).__name__ if channel == ERROR else value) for channel, value in writes]
-        outcome = Outcome.LOST
+        outcome, pack = Outcome.LOST, self.codec.pack
         try:
             rows = [
-                Write(namespace, step_id, task_id, WRITES_IDX_MAP.get(name, slot), task_path, name, self.pack(value))
+                Write(namespace, step_id, task_id, WRITES_IDX_MAP.get(name, slot), task_path, name, pack(value))
                 for slot, (name, value) in enumerate(kept)
             ]
-            self._with_writes.add(step_id)
-            await self._database.transact(checkpoints.put_writes, self._held(), rows)
+            await self._database.transact(
+                checkpoints.put_writes, await self._held(config["configurable"]["thread_id"]), rows
+            )
             outcome = outcome_of([channel for channel, _ in writes])
         finally:
             # LangGraph raises a failure here only after the step, which cannot end while a task waits.
@@ -139,17 +176,51 @@ class Checkpointer(BaseCheckpointSaver[int]):
                 await superseded.wait()
         return superseded.is_set()
 
-    def _held(self) -> Lease:
+    async def adelete_thread(self, thread_id: str) -> None:
+        await self._rewrite(thread_id, pruning.drop_all)
+
+    async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
+        for run_id in run_ids:
+            found = [each.config["configurable"] async for each in self.alist(None, filter={"run_id": run_id})]
+            for thread_id in {each["thread_id"] for each in found}:
+                ids = {each["checkpoint_id"] for each in found}
+                await self._rewrite(thread_id, partial(pruning.drop_checkpoints, ids=ids))
+
+    async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        await self._require(source_thread_id)
+        await self._rewrite(target_thread_id, partial(pruning.copy, source=source_thread_id))
+
+    async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        prune = {"keep_latest": pruning.keep_latest, "delete": pruning.drop_all}[strategy]
+        for thread_id in thread_ids:
+            await self._rewrite(thread_id, prune)
+
+    async def _rewrite(self, thread_id: str, change: Callable[[Connection, str], None]) -> None:
+        lease = await self._require(thread_id)
+
+        def fenced(connection: Connection) -> None:
+            fence.check(connection, lease)
+            change(connection, thread_id)
+
+        for known in (self._bases, self._free, self._deferred):
+            known.clear()
+        await self._database.transact(fenced)
+
+    async def _require(self, thread_id: str) -> Lease:
+        if (lease := await self._held(thread_id)).thread_id != thread_id:
+            raise LeaseLost("A run may use only its own thread's checkpoints.")
+        return lease
+
+    async def _held(self, thread_id: str) -> Lease:
         if self._lease is None:
             raise LeaseLost("Only a run may write checkpoints.")
         return self._lease
 
+    def _place(self, config: RunnableConfig) -> tuple[str, str, str | None]:
+        known = config["configurable"]
+        thread_id = self._lease.thread_id if self._lease else known["thread_id"]
+        return thread_id, known.get("checkpoint_ns", ""), known.get("checkpoint_id")
 
-def _place(config: RunnableConfig) -> tuple[str, str, str | None]:
-    known = config["configurable"]
-    return known["thread_id"], known.get("checkpoint_ns", ""), known.get("checkpoint_id")
 
-
-def _address(config: RunnableConfig, step_id: str) -> RunnableConfig:
-    thread_id, namespace, _ = _place(config)
+def address(thread_id: str, namespace: str, step_id: str) -> RunnableConfig:
     return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": step_id}}

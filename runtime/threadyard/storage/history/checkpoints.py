@@ -1,25 +1,43 @@
-"""Transactions on checkpoints, and on the results of the tasks that follow each."""
+"""Transactions that read and append checkpoints, their items, and the results of the tasks that follow each."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, exists, func, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
 from threadyard.storage import fence
 from threadyard.storage.engines.dialects import insert_new
 from threadyard.storage.fence import Lease
-from threadyard.storage.tables import checkpoints, writes
+from threadyard.storage.history.diffs import Ref, merged
+from threadyard.storage.tables import checkpoints, runs, segments, writes
 
 
 @dataclass(frozen=True)
 class Step:
+    """A checkpoint's row."""
+
     namespace: str
     id: str
     parent_id: str | None
+    run_id: str
     whole: bool
+    """False if a DeltaChannel in it is rebuilt from the checkpoints before it."""
     metadata: bytes
     state: bytes
+    refs: Mapping[str, Ref] | None
+    """By channel, the values that are not in `state`."""
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The items that one checkpoint added to one channel."""
+
+    namespace: str
+    channel: str
+    start: int
+    stop: int
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -34,7 +52,25 @@ class Write:
     value: bytes
 
 
-_step, _write, _later = checkpoints.c, writes.c, checkpoints.alias().c
+class Found(NamedTuple):
+    step: Step
+    segments: list[Segment]
+    writes: list[Write]
+
+
+class Entry(NamedTuple):
+    """A checkpoint's line in a listing."""
+
+    position: int
+    thread_id: str
+    namespace: str
+    id: str
+    run_id: str
+    route: str | None
+    metadata: bytes
+
+
+_step, _write, _segment = checkpoints.c, writes.c, segments.c
 _OF_THREAD = _step.thread_id == bindparam("thread")
 _IN_NAMESPACE = _OF_THREAD & (_step.namespace == bindparam("space"))
 _AFTER = (
@@ -43,63 +79,65 @@ _AFTER = (
     & (_write.checkpoint_id == bindparam("step"))
 )
 _STEPS = select(*(_step[name] for name in Step.__dataclass_fields__)).where(_IN_NAMESPACE)
-_LATEST = _STEPS.where(_step.position == select(func.max(_step.position)).where(_IN_NAMESPACE).scalar_subquery())
+_LATEST = _STEPS.order_by(_step.position.desc()).limit(1)
 _NAMED = _STEPS.where(_step.id == bindparam("step"))
 _WRITES = select(*(_write[name] for name in Write.__dataclass_fields__)).where(_AFTER)
-_REPLACE = checkpoints.update().where(_IN_NAMESPACE, _step.id == bindparam("step"), _step.run_id == bindparam("run"))
-_GUARDED_REPLACE = _REPLACE.where(fence.HELD)
+_REPLACE = checkpoints.update().where(_IN_NAMESPACE, _step.id == bindparam("step"))
 _DROP_SLOT = writes.delete().where(_AFTER, _write.task_id == bindparam("task"), _write.slot == bindparam("place"))
-_DROP_WRITES = writes.delete().where(_AFTER)
-_DROP_SUPERSEDED = checkpoints.delete().where(
-    _OF_THREAD,
-    # A namespace with a task's id, after a colon, ends with the task. One without is a subgraph's own memory.
-    _step.namespace.like("%:%")
-    | exists().where(
-        _later.thread_id == _step.thread_id,
-        _later.namespace == _step.namespace,
-        _later.position > _step.position,
-        _later.whole,
-    ),
+
+_SEGMENTS_IN = (_segment.thread_id == bindparam("thread")) & (_segment.namespace == bindparam("space"))
+_OF_CHANNEL = _SEGMENTS_IN & (_segment.channel == bindparam("name"))
+_LAST_STOP = select(func.min(_segment.stop)).where(_OF_CHANNEL, _segment.stop >= bindparam("high")).correlate(None)
+_SEGMENTS = select(*(_segment[name] for name in Segment.__dataclass_fields__)).where(
+    _OF_CHANNEL, _segment.stop > bindparam("low"), _segment.stop <= _LAST_STOP.scalar_subquery()
 )
-_DROP_STRAYS = writes.delete().where(
-    _write.thread_id == bindparam("thread"),
-    ~exists().where(
-        _step.thread_id == _write.thread_id, _step.namespace == _write.namespace, _step.id == _write.checkpoint_id
-    ),
-)
+_FREE = select(_segment.channel, func.max(_segment.stop)).where(_SEGMENTS_IN).group_by(_segment.channel)
 
 
-def read(
-    connection: Connection, thread_id: str, namespace: str, step_id: str | None
-) -> tuple[Step, list[Write]] | None:
-    """The latest, unless one is named."""
+def read(connection: Connection, thread_id: str, namespace: str, step_id: str | None) -> Found | None:
+    """The latest checkpoint, unless one is named."""
     address = {"thread": thread_id, "space": namespace}
     if (row := connection.execute(_NAMED if step_id else _LATEST, {**address, "step": step_id}).first()) is None:
         return None
-    return Step(*row), [Write(*each) for each in connection.execute(_WRITES, {**address, "step": row.id})]
+    step = Step(**{**row._asdict(), "refs": refs_of(row)})
+    held = [each for name, ref in (step.refs or {}).items() for each in _covering(connection, address, name, ref)]
+    return Found(step, held, [Write(*each) for each in connection.execute(_WRITES, {**address, "step": row.id})])
 
 
-def replace_parent(connection: Connection, lease: Lease, step: Step) -> bool:
-    """The usual case of `put`, as one statement: a whole checkpoint after this run's own, which has no writes."""
-    parent = {"thread": lease.thread_id, "space": step.namespace, "step": step.parent_id, "run": lease.run_id}
-    return bool(connection.execute(_GUARDED_REPLACE, {**parent, **vars(step), **fence.parameters(lease)}).rowcount)
+def refs_of(row: Row[Any]) -> dict[str, Ref]:
+    return {name: Ref(*ref) for name, ref in (row.refs or {}).items()}
 
 
-def add(connection: Connection, lease: Lease, step: Step) -> bool:
-    """The other usual case, as one statement: a checkpoint that replaces nothing."""
-    row = {"thread_id": lease.thread_id, "run_id": lease.run_id, **vars(step)}
-    return fence.insert_if_held(connection, checkpoints, lease, row)
+def _covering(connection: Connection, address: Mapping[str, str], channel: str, ref: Ref) -> Iterator[Segment]:
+    reached = 0
+    for start, stop in merged(ref.ranges):
+        if stop > reached:
+            wanted = {**address, "name": channel, "low": max(start, reached), "high": stop}
+            for row in connection.execute(_SEGMENTS, wanted):
+                reached = max(reached, row.stop)
+                yield Segment(*row)
 
 
-def put(connection: Connection, lease: Lease, step: Step, *, parent_has_writes: bool) -> None:
-    """A whole checkpoint takes the place of its parent, if that is this run's. The one it started from stays."""
-    fence.check(connection, lease)
-    parent = {"thread": lease.thread_id, "space": step.namespace, "step": step.parent_id}
-    if not (step.whole and connection.execute(_REPLACE, {**parent, "run": lease.run_id, **vars(step)}).rowcount):
-        row = {"thread_id": lease.thread_id, "run_id": lease.run_id, **vars(step)}
-        connection.execute(insert_new(connection, checkpoints), row)
-    elif parent_has_writes:
-        connection.execute(_DROP_WRITES, parent)
+def free_numbers(connection: Connection, thread_id: str, namespace: str) -> dict[str, int]:
+    """By channel, the first number that no item has, on any branch."""
+    return dict(connection.execute(_FREE, {"thread": thread_id, "space": namespace}).tuples().all())
+
+
+def append(connection: Connection, lease: Lease, steps: Sequence[Step], new: Sequence[Segment]) -> None:
+    """Store checkpoints with their new items. Fenced, and safe to commit twice."""
+    for step in steps:
+        if not fence.insert_if_held(connection, checkpoints, lease, {"thread_id": lease.thread_id, **vars(step)}):
+            fence.check(connection, lease)
+            place = {"thread": lease.thread_id, "space": step.namespace, "step": step.id}
+            connection.execute(_REPLACE, {**place, **vars(step)})
+    for segment in new:
+        row = {"thread_id": lease.thread_id, **vars(segment)}
+        if not connection.execute(insert_new(connection, segments), row).rowcount:
+            place = {"thread": lease.thread_id, "space": segment.namespace}
+            if [*_covering(connection, place, segment.channel, Ref("list", [[segment.start, segment.stop]]))] != [
+                segment
+            ]:
+                raise RuntimeError("Two checkpointers of one run have given the same numbers to different items.")
 
 
 def put_writes(connection: Connection, lease: Lease, results: Sequence[Write]) -> None:
@@ -112,25 +150,28 @@ def put_writes(connection: Connection, lease: Lease, results: Sequence[Write]) -
     connection.execute(insert_new(connection, writes), rows)
 
 
+def newest(connection: Connection, /, count: int, before: int | None = None, **equal: str | None) -> list[Entry]:
+    """List the checkpoints before a position, of every branch. `equal` gives columns' values, and None means any."""
+    columns = (runs.c.route if name == "route" else _step[name] for name in Entry._fields)
+    query = select(*columns).outerjoin_from(checkpoints, runs, runs.c.id == _step.run_id)
+    query = query.where(*(_step[name] == value for name, value in equal.items() if value is not None))
+    if before is not None:
+        query = query.where(_step.position < before)
+    return [Entry(*row) for row in connection.execute(query.order_by(_step.position.desc()).limit(count))]
+
+
+def named(connection: Connection, thread_id: str, step_id: str) -> Entry | None:
+    """One of the thread's own checkpoints, and not a subgraph's."""
+    return next(iter(newest(connection, 1, thread_id=thread_id, namespace="", id=step_id)), None)
+
+
 def progress(connection: Connection, thread_id: str) -> str | None:
-    """Changes with every step that the thread, or any subagent of it, takes. Ids follow no one clock, so all count."""
-    ids = connection.scalars(select(_step.id).where(_OF_THREAD), {"thread": thread_id}).all()
-    return hashlib.sha256(" ".join(sorted(ids)).encode()).hexdigest() if ids else None
+    """A value that changes with every step that the thread, or any subagent of it, takes."""
+    return next((entry.id for entry in newest(connection, 1, thread_id=thread_id)), None)
 
 
 def id_before(connection: Connection, thread_id: str, run_id: str) -> str | None:
+    """The latest checkpoint that another run wrote."""
     earlier = select(_step.id).where(_IN_NAMESPACE, _step.run_id != run_id).order_by(_step.position.desc())
     found: str | None = connection.scalar(earlier.limit(1), {"thread": thread_id, "space": ""})
     return found
-
-
-def drop_run(connection: Connection, thread_id: str, run_id: str) -> None:
-    """Put the conversation back as it was before the run."""
-    for statement in (checkpoints.delete().where(_OF_THREAD, _step.run_id == run_id), _DROP_STRAYS):
-        connection.execute(statement, {"thread": thread_id})
-
-
-def drop_superseded(connection: Connection, thread_id: str) -> None:
-    """Keep only what the latest state is read from, for the graph and for subgraphs that remember."""
-    for statement in (_DROP_SUPERSEDED, _DROP_STRAYS):
-        connection.execute(statement, {"thread": thread_id})

@@ -1,0 +1,102 @@
+"""Turn checkpoints into rows that hold only what changed, and back. No I/O."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from threadyard.storage.history import diffs
+from threadyard.storage.history.checkpoints import Found, Segment, Step
+from threadyard.storage.history.diffs import Stored
+
+# LangGraph puts this in the metadata of a checkpoint whose DeltaChannels are rebuilt from earlier ones.
+_NEEDS_HISTORY = "counters_since_delta_snapshot"
+# During a rollout, a replica of an earlier format must fail on such a row, and not take it for the whole state.
+_HAS_REFS = b"partial-"
+_INTERNAL = ("__", "branch:", "join:")
+
+
+@dataclass(frozen=True)
+class Base:
+    """A stored checkpoint, which the next one is compared with."""
+
+    id: str | None = None
+    versions: Mapping[str, object] = field(default_factory=dict)
+    inline: Mapping[str, object] = field(default_factory=dict)
+    stored: Mapping[str, Stored] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    step: Step
+    segments: list[Segment]
+    base: Base
+
+
+@dataclass(frozen=True)
+class Codec:
+    serde: SerializerProtocol
+
+    def pack(self, value: object) -> bytes:
+        kind, data = self.serde.dumps_typed(value)
+        return b"%s:%s" % (kind.encode(), data)
+
+    def unpack(self, stored: bytes) -> Any:
+        kind, _, data = stored.partition(b":")
+        return self.serde.loads_typed((kind.decode(), data))
+
+    def encode(
+        self,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        place: tuple[str, str | None, str],
+        base: Base,
+        free: dict[str, int],
+    ) -> Encoded:
+        """`place` is the namespace, the parent's id and the run's. It takes the new items' numbers out of `free`."""
+        namespace, parent_id, run_id = place
+        others = _of_other_graphs(checkpoint, base) if base.id == parent_id else set()
+        inline = {name: value for name, value in base.inline.items() if name in others}
+        stored = {name: value for name, value in base.stored.items() if name in others}
+        segments = []
+        for name, value in checkpoint["channel_values"].items():
+            if (parts := diffs.split(value, self.pack)) is None:
+                inline[name] = value
+                continue
+            start = free.get(name, 0)
+            stored[name], new = diffs.diff(base.stored.get(name), *parts, start)
+            if new:
+                free[name] = start + len(new)
+                segments.append(Segment(namespace, name, start, free[name], self.pack(new)))
+        state = (_HAS_REFS if stored else b"") + self.pack({**checkpoint, "channel_values": inline})
+        refs = {name: each.ref for name, each in stored.items()} or None
+        whole = not metadata.get(_NEEDS_HISTORY)
+        step = Step(namespace, checkpoint["id"], parent_id, run_id, whole, self.pack(metadata), state, refs)
+        return Encoded(step, segments, Base(step.id, {**checkpoint["channel_versions"]}, inline, stored))
+
+    def decode(self, found: Found) -> tuple[Checkpoint, Base] | None:
+        """None if the checkpoint was pruned while it was being read."""
+        items: dict[str, dict[int, bytes]] = {}
+        for segment in found.segments:
+            items.setdefault(segment.channel, {}).update(enumerate(self.unpack(segment.data), segment.start))
+        try:
+            stored = {name: diffs.gathered(ref, items[name]) for name, ref in (found.step.refs or {}).items()}
+        except KeyError:
+            return None
+        row = self.unpack(found.step.state.removeprefix(_HAS_REFS))
+        base = Base(found.step.id, {**row["channel_versions"]}, row["channel_values"], stored)
+        values = {**base.inline, **{name: diffs.joined(each, self.unpack) for name, each in stored.items()}}
+        return cast(Checkpoint, {**row, "channel_values": values}), base
+
+
+def _of_other_graphs(checkpoint: Checkpoint, parent: Base) -> set[str]:
+    """The fields that another route left on the thread. LangGraph drops their values, and keeps their versions."""
+    return {
+        name
+        for name, version in checkpoint["channel_versions"].items()
+        if name not in checkpoint["channel_values"]
+        and parent.versions.get(name) == version
+        and not name.startswith(_INTERNAL)
+    }

@@ -1,0 +1,97 @@
+"""Transactions that delete or copy a thread's history. Each caller holds the thread."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, Table, bindparam, exists, literal, select
+
+from threadyard.storage.history.checkpoints import refs_of
+from threadyard.storage.history.diffs import merged
+from threadyard.storage.tables import checkpoints, runs, segments, writes
+
+TABLES = (checkpoints, segments, writes)
+
+_step, _write, _segment = checkpoints.c, writes.c, segments.c
+_STEPS = (
+    select(_step.position, _step.namespace, _step.id, _step.parent_id, _step.run_id, _step.whole, _step.refs)
+    .where(_step.thread_id == bindparam("thread"))
+    .order_by(_step.position)
+)
+_DROP_STRAY_WRITES = writes.delete().where(
+    _write.thread_id == bindparam("thread"),
+    ~exists().where(
+        _step.thread_id == _write.thread_id, _step.namespace == _write.namespace, _step.id == _write.checkpoint_id
+    ),
+)
+
+
+def keep_runs(connection: Connection, thread_id: str, first: int) -> None:
+    """Drop the checkpoints of the runs before this position, apart from those that the latest state is read from."""
+    recent = set(connection.scalars(select(runs.c.id).where(runs.c.thread_id == thread_id, runs.c.position >= first)))
+    # A namespace with a task's id, after a colon, ends with the task. One without is a subgraph's own memory.
+    _keep(connection, thread_id, lambda row, latest: row.run_id in recent or (latest and ":" not in row.namespace))
+
+
+def keep_latest(connection: Connection, thread_id: str) -> None:
+    _keep(connection, thread_id, lambda _, latest: latest)
+
+
+def drop_run(connection: Connection, thread_id: str, run_id: str) -> None:
+    """Put the conversation back as it was before the run."""
+    _keep(connection, thread_id, lambda row, _: row.run_id != run_id)
+
+
+def drop_checkpoints(connection: Connection, thread_id: str, ids: Collection[str]) -> None:
+    _keep(connection, thread_id, lambda row, _: row.id not in ids)
+
+
+def drop_all(connection: Connection, thread_id: str) -> None:
+    for table in TABLES:
+        connection.execute(table.delete().where(table.c.thread_id == thread_id))
+
+
+def copy(connection: Connection, target: str, source: str) -> None:
+    """Give a thread another's history, in place of its own."""
+    drop_all(connection, target)
+    for table in TABLES:
+        columns = [each for each in table.c if each.name not in ("thread_id", "position")]
+        rows = select(literal(target), *columns).where(table.c.thread_id == source).order_by(*table.primary_key)
+        connection.execute(table.insert().from_select([table.c.thread_id, *columns], rows))
+
+
+def _keep(connection: Connection, thread_id: str, is_wanted: Callable[[Row[Any], bool], bool]) -> None:
+    """`is_wanted` is also told whether a checkpoint is the latest of its namespace."""
+    rows = connection.execute(_STEPS, {"thread": thread_id}).all()
+    latest = {row.namespace: row.id for row in rows}
+    kept, needed = [], set[tuple[str, str | None]]()
+    for row in reversed(rows):
+        if (row.namespace, row.id) in needed or is_wanted(row, latest[row.namespace] == row.id):
+            kept.append(row)
+            needed.add((row.namespace, None if row.whole else row.parent_id))
+    dropped = {row.position for row in rows} - {row.position for row in kept}
+    _delete(connection, checkpoints, [{"position": position} for position in dropped])
+    connection.execute(_DROP_STRAY_WRITES, {"thread": thread_id})
+    _drop_unused_segments(connection, thread_id, kept)
+
+
+def _drop_unused_segments(connection: Connection, thread_id: str, kept: Sequence[Row[Any]]) -> None:
+    named = defaultdict[tuple[str, str], list[Sequence[int]]](list)
+    for row in kept:
+        for channel, ref in refs_of(row).items():
+            named[row.namespace, channel] += ref.ranges
+    used = {key: merged(ranges) for key, ranges in named.items()}
+
+    def is_used(row: Any) -> bool:
+        ranges = used.get((row.namespace, row.channel), [])
+        following = bisect_right(ranges, row.start, key=lambda each: each[1])
+        return following < len(ranges) and ranges[following][0] < row.stop
+
+    rows = connection.execute(select(*segments.primary_key, _segment.start).where(_segment.thread_id == thread_id))
+    _delete(connection, segments, [row._asdict() for row in rows.all() if not is_used(row)])
+
+
+def _delete(connection: Connection, table: Table, keys: Sequence[dict[str, object]]) -> None:
+    if keys:
+        connection.execute(table.delete().where(*(each == bindparam(each.name) for each in table.primary_key)), keys)

@@ -1,0 +1,72 @@
+"""Read the records of a thread's runs, which stay for as long as the thread does."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+from sqlalchemy import Connection, Row, select
+
+from threadyard.storage.pauses import Pause
+from threadyard.storage.tables import runs
+from threadyard.storage.usage import Usage
+
+RunStatus = Literal["pending", "running", "interrupted", "success", "error", "cancelled"]
+
+# The table keeps its first words for these, which a replica of an earlier release still writes during a rollout.
+_STATUSES: dict[str, RunStatus] = {"completed": "success", "failed": "error"}
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    id: str
+    position: int
+    """Its number among the thread's runs, from 1."""
+    route: str
+    status: RunStatus
+    tenant: str | None
+    subject: str | None
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    usage: Usage
+    error: str | None
+    stop_reason: str | None
+    from_checkpoint: str | None
+    checkpoint_id: str | None
+    """The thread's state as the run ended."""
+    pause: Pause | None
+    output: bytes | None
+    """The result of a route that keeps no checkpoints."""
+
+    @classmethod
+    def of(cls, row: Row[Any]) -> Self:
+        caller = row.caller or {}
+        return cls(
+            row.id,
+            row.position,
+            row.route,
+            "interrupted" if row.pause else _STATUSES.get(row.status, row.status),
+            caller.get("tenant") or None,
+            caller.get("subject"),
+            datetime.fromtimestamp(row.created_at, UTC),
+            row.started_at and datetime.fromtimestamp(row.started_at, UTC),
+            row.ended_at and datetime.fromtimestamp(row.ended_at, UTC),
+            Usage.of(row),
+            row.error,
+            row.stop_reason,
+            row.from_checkpoint,
+            row.checkpoint_id,
+            row.pause and Pause.model_validate(row.pause),
+            row.output,
+        )
+
+
+def get(connection: Connection, thread_id: str, run_id: str) -> RunRecord | None:
+    row = connection.execute(select(runs).where(runs.c.thread_id == thread_id, runs.c.id == run_id)).first()
+    return RunRecord.of(row) if row else None
+
+
+def newest(connection: Connection, thread_id: str, count: int, before: int | None = None) -> list[RunRecord]:
+    """List the runs before a position."""
+    query = select(runs).where(runs.c.thread_id == thread_id).order_by(runs.c.position.desc()).limit(count)
+    return [*map(RunRecord.of, connection.execute(query if before is None else query.where(runs.c.position < before)))]
