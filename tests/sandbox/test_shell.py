@@ -73,7 +73,7 @@ async def test_output_files_that_were_replaced_neither_hang_nor_flood(sandbox, r
     assert result == CommandResult("\n[the rest of the output, if any, was lost]\n", "", 7)
 
 
-async def test_attaching_just_after_another_replica_has_claimed_the_key_waits_for_its_command(sandbox):
+async def test_attaching_just_after_another_replica_has_reserved_the_key_waits_for_its_command(sandbox):
     await sandbox.run("key", "echo ran", PATIENCE)
     hidden = jobs(sandbox).rename(jobs(sandbox).with_name("hidden"))
     attached = asyncio.create_task(sandbox.attach("key"))

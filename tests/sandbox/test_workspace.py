@@ -10,7 +10,8 @@ from tests.serving import until, write_app
 from threadyard.sandbox.local import LocalProvider
 from threadyard.sandbox.names import new_sandbox_name
 from threadyard.sandbox.protocol import FileError, OutcomeUnknown, SandboxUnavailable, WorkspaceGone
-from threadyard.sandbox.workspace import Sandboxes, Workspace
+from threadyard.sandbox.service import Sandboxes
+from threadyard.sandbox.workspace import Workspace
 from threadyard.storage import admission, runs, threads, workspaces
 from threadyard.storage.admission import RunRequest
 from threadyard.storage.database import open_database
@@ -123,7 +124,7 @@ async def test_a_command_that_was_recorded_just_before_a_crash_is_not_started_af
     await (await take_over()).files.list(".")
     [crashed] = await database.transact(runs.adopt_orphans, "crashed")
     async with provider.open(provider.names[0], "Ticket/42") as sandbox:
-        await database.transact(workspaces.record_command, crashed.lease, "key", sandbox.instance_id, "claim")
+        await database.transact(workspaces.record_command, crashed.lease, "key", sandbox.instance_id, "token")
     workspace = await take_over()
 
     with pytest.raises(OutcomeUnknown):

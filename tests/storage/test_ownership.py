@@ -20,7 +20,9 @@ WRITES = {
     "first checkpoint": lambda database, lease: first_checkpoint(Checkpointer(database, lease, starts_purely=True)),
     "pending write": lambda database, lease: Checkpointer(database, lease).aput_writes(CONFIG, [("a", 1)], "task"),
     "command": lambda database, lease: database.transact(workspaces.record_command, lease, "key", "instance", "claim"),
-    "workspace": lambda database, lease: database.transact(workspaces.save, lease, WorkspaceRecord("name")),
+    "workspace": lambda database, lease: database.transact(
+        workspaces.swap, lease, WorkspaceRecord(), WorkspaceRecord("name")
+    ),
     "ending": lambda database, lease: database.transact(runs.finish, lease, "completed"),
 }
 

@@ -44,10 +44,7 @@ class Deletions:
             await asyncio.wait([execution.task])
         # The conversation must not stay readable for as long as the sandbox resists removal.
         await database.erase_deleted()
-        if remains.sandbox_name:
-            await sandboxes.provider.destroy(remains.sandbox_name)
-        if sandboxes.occupancy:
-            sandboxes.occupancy.forget(thread_id)
+        await sandboxes.destroy(thread_id, remains.sandbox_name)
         await database.transact(threads.end_deletion, thread_id, remains)
         await database.erase_deleted()
 

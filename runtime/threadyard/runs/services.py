@@ -8,7 +8,7 @@ from threadyard.agents.redaction import Redactor
 from threadyard.loading.route import App
 from threadyard.memory.store import MemoryStore
 from threadyard.permissions.policy import Policy
-from threadyard.sandbox.workspace import Sandboxes
+from threadyard.sandbox.service import Sandboxes
 from threadyard.storage.database import Database
 from threadyard.telemetry.metrics import Metrics
 

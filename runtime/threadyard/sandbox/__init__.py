@@ -1,1 +1,1 @@
-"""Where a thread's commands run and its files live."""
+"""Sandboxes, where a thread's commands run and its files live: the service that opens them, and the providers."""

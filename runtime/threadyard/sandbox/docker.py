@@ -1,4 +1,4 @@
-"""Sandboxes that are containers on a Docker engine, each with a volume of its own."""
+"""The Docker provider: each sandbox is a container with a volume of its own."""
 
 import asyncio
 import hashlib

@@ -1,4 +1,4 @@
-"""The default filesystem: the thread's sandbox."""
+"""The default `Filesystem`, which keeps a thread's files in its sandbox."""
 
 import re
 import shlex

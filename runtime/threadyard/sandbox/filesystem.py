@@ -1,4 +1,4 @@
-"""What keeps a thread's files, and the parts that an app builds its own from in src/filesystem.py."""
+"""The `Filesystem` protocol for a thread's files, and the wrappers that an app's src/filesystem.py builds on."""
 
 import logging
 import posixpath

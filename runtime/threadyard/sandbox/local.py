@@ -1,4 +1,4 @@
-"""Sandboxes that are folders on this machine. NOT isolated: a command can do all that the server's user can."""
+"""The local provider: each sandbox is a folder. NOT isolated: a command can do all that the server's user can."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""A sandbox's name. It goes into paths and URLs, so every provider checks it."""
+"""Make and check sandbox names. A name goes into paths and URLs, so every provider checks it."""
 
 import re
 import secrets

@@ -1,4 +1,4 @@
-"""How many sandboxes each caller keeps awake, so that one cannot take the whole app's quota."""
+"""Limit how many sandboxes each caller keeps awake, so that one cannot take the whole app's quota."""
 
 import time
 from collections.abc import Iterator

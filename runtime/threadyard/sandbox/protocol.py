@@ -1,4 +1,4 @@
-"""What every sandbox provider implements. Nothing here knows of threads' rows, runs or tools."""
+"""The `Provider` and `Sandbox` protocols, and their errors. Nothing here knows of threads' rows, runs or tools."""
 
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass

@@ -1,8 +1,9 @@
-"""Copying the app's workspace folder into a new workspace."""
+"""Copy the app's workspace folder into a new workspace."""
 
 import asyncio
 import shlex
 import uuid
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
@@ -16,7 +17,21 @@ from threadyard.sandbox.protocol import (
 _SCRIPT_LINES = 15
 
 
-async def copy_seed(seed: Path, sandbox: Sandbox, timeout: timedelta) -> None:
+@dataclass(frozen=True)
+class Seed:
+    """What a new workspace starts with."""
+
+    folder: Path | None
+    command_timeout: timedelta
+    patience: timedelta
+    """How long to wait for someone else's copy."""
+
+    async def copy_to(self, sandbox: Sandbox) -> None:
+        if self.folder:
+            await _copy(self.folder, sandbox, self.command_timeout)
+
+
+async def _copy(seed: Path, sandbox: Sandbox, timeout: timedelta) -> None:
     try:
         files, script = await asyncio.to_thread(_survey, seed)
         for file in files:

@@ -1,6 +1,6 @@
 """Transactions on what a thread knows of its sandbox, and on the commands that were started in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, select
@@ -9,18 +9,49 @@ from threadyard.storage import fence, threads
 from threadyard.storage.fence import Lease
 from threadyard.storage.tables import commands
 
+_SEEDING = "seeding:"
+
+
+@dataclass(frozen=True)
+class Incarnation:
+    """One thread, and no later one of the same id. It fences the writes of a user that has no lease."""
+
+    thread_id: str
+    incarnation: str
+
 
 @dataclass(frozen=True)
 class WorkspaceRecord:
     sandbox_name: str | None = None
     workspace_id: str | None = None
-    """Set once the app's files are in the workspace."""
+    """Set once the app's files are in the workspace. While they are being copied, it names the seeder instead."""
     loss: str | None = None
     """Why earlier files were lost, until a turn that told the agent so has ended."""
 
     @classmethod
     def of(cls, thread: Row[Any]) -> "WorkspaceRecord":
         return cls(thread.sandbox_name, thread.workspace_id, thread.workspace_loss)
+
+    @property
+    def seeder(self) -> str | None:
+        """Who alone may copy the app's files into the workspace now."""
+        seeding = self.workspace_id or ""
+        return seeding.removeprefix(_SEEDING) if seeding.startswith(_SEEDING) else None
+
+    @property
+    def is_seeded(self) -> bool:
+        return self.workspace_id is not None and self.seeder is None
+
+    def holds(self, sandbox_name: str, workspace_id: str) -> bool:
+        """Whether that is the workspace with the thread's files."""
+        return (self.sandbox_name, self.workspace_id) == (sandbox_name, workspace_id)
+
+    def being_seeded_by(self, seeder: str) -> "WorkspaceRecord":
+        return replace(self, workspace_id=f"{_SEEDING}{seeder}")
+
+    def loss_after(self, reason: str) -> str | None:
+        """The loss to record as the workspace is replaced. One that was never used held nothing to lose."""
+        return reason if self.is_seeded else self.loss
 
 
 _STARTED_IN = select(commands.c.instance_id).where(
@@ -30,23 +61,40 @@ _STARTED_IN = select(commands.c.instance_id).where(
 )
 
 
-def save(connection: Connection, lease: Lease, record: WorkspaceRecord) -> None:
-    threads.update_held(
+def read(connection: Connection, holder: Lease | Incarnation) -> WorkspaceRecord:
+    """The record, locked. Raises LeaseLost or ThreadReplaced if the thread is no longer the holder's."""
+    # Locked first, since a shared lock for the check and then an exclusive one could deadlock.
+    row = threads.lock(connection, holder.thread_id)
+    if isinstance(holder, Lease):
+        fence.check(connection, holder)
+    if row is None or row.deleting or (isinstance(holder, Incarnation) and row.incarnation != holder.incarnation):
+        raise threads.ThreadReplaced
+    return WorkspaceRecord.of(row)
+
+
+def swap(
+    connection: Connection, holder: Lease | Incarnation, expected: WorkspaceRecord, wanted: WorkspaceRecord
+) -> WorkspaceRecord:
+    """Replace the record if it is still `expected`, and return what it now is. Safe to commit twice."""
+    if (found := read(connection, holder)) != expected:
+        return found
+    threads.update(
         connection,
-        lease,
-        sandbox_name=record.sandbox_name,
-        workspace_id=record.workspace_id,
-        workspace_loss=record.loss,
+        holder.thread_id,
+        sandbox_name=wanted.sandbox_name,
+        workspace_id=wanted.workspace_id,
+        workspace_loss=wanted.loss,
     )
+    return wanted
 
 
-def record_command(connection: Connection, lease: Lease, key: str, instance_id: str, claim: str) -> str | None:
+def record_command(connection: Connection, lease: Lease, key: str, instance_id: str, token: str) -> str | None:
     """Record a command that is about to start. If it was recorded before, return the instance it was started in.
 
-    `claim` is unique to the caller, which so knows its own record after a commit whose answer was lost.
+    `token` is unique to the caller, which so knows its own record after a commit whose answer was lost.
     It needs no transaction around it.
     """
-    command = {"thread_id": lease.thread_id, "key": key, "claim": claim}
+    command = {"thread_id": lease.thread_id, "key": key, "claim": token}
     if fence.insert_if_held(connection, commands, lease, {**command, "instance_id": instance_id}):
         return None
     fence.check(connection, lease)

@@ -1,4 +1,4 @@
-"""Sandboxes that are Pods: asked for through SandboxThreads, and reached through pods/exec."""
+"""The Kubernetes provider: each sandbox is a Pod, asked for by a SandboxThread and reached through pods/exec."""
 
 from threadyard.sandbox.kubernetes.provider import KubernetesProvider
 

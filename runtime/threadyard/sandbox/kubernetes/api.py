@@ -1,4 +1,4 @@
-"""The SandboxThreads of one namespace, as raw JSON: the client's own models cost four times the CPU."""
+"""A client for one namespace's SandboxThreads. It reads raw JSON, since the library's models cost 4 times the CPU."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""A sandbox that this process has used lately: its open shells, and the task that keeps its Pod awake."""
+"""Keep a recently used sandbox's Pod awake, and its shells open."""
 
 import asyncio
 import logging

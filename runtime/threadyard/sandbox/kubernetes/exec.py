@@ -1,4 +1,4 @@
-"""A channel to `sh` in a Pod, over the WebSocket of pods/exec."""
+"""Connect to `sh` in a Pod, over the WebSocket of pods/exec."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""The provider that a runtime in a cluster uses."""
+"""Open, suspend and destroy sandboxes in a cluster."""
 
 import asyncio
 import copy

@@ -1,4 +1,4 @@
-"""The runtime's side of one SandboxThread: asking for its Pod, and reaching the container that its status names."""
+"""Create or wake one SandboxThread, and connect to the container that its status names."""
 
 import asyncio
 from contextlib import aclosing, suppress

@@ -1,8 +1,9 @@
 # shellcheck shell=sh disable=SC2154 # root, scratch, boot and nonce are set in requests.sh.
-# Commands. Every process started on the way of a short command shows in its latency, so builtins do what they can.
+# Start, watch and stop commands in a sandbox.
+# Every process started on the way of a short command shows in its latency, so builtins do what they can.
 # So does every write to the channel, which wakes each proxy on the way to the runtime.
 #
-# claims/ID        exists once the key has been used. Unless it is empty, it says why there is no job
+# claims/ID        the reservation of a used key. Unless it is empty, it says why there is no job
 # jobs/ID.command  the text          .limit  the timeout        .pid   process group, supervisor and boot
 #        .out .err the output        .*.cut  bytes left out     .stop  the exit code of a forced end
 #        .exit     the exit code
@@ -37,14 +38,14 @@ select_job() {
     make_scratch
 }
 
-# claim TEXT
+# reserve TEXT
 # Succeeds once for each id, whoever asks: with noclobber the file is opened with O_EXCL, and no process is needed.
-claim() {
+reserve() {
     set -C
     printf %s "$1" 2>/dev/null >"$scratch/claims/$id"
-    claimed=$?
+    reserved=$?
     set +C
-    return "$claimed"
+    return "$reserved"
 }
 
 # run ID SECONDS KEEP_BYTES COMMAND
@@ -52,7 +53,7 @@ run() {
     select_job "$1" || return
     seconds=$2 keep=$3
     [ -d "$root" ] || fail "$root no longer exists" || return
-    if claim ''; then
+    if reserve ''; then
         printf %s "$4" >"$job.command" && echo "$seconds" >"$job.limit" || return
         launch
     elif [ ! -e "$scratch/claims/$id" ]; then
@@ -65,9 +66,9 @@ run() {
 }
 
 # run_again WITNESS ID SECONDS KEEP_BYTES COMMAND
-# For a request that may not have arrived. A missing claim proves that only if the claims were not removed meanwhile.
+# For a request that may not have arrived. An unreserved key proves that only if no reservation was removed since.
 run_again() {
-    [ -e "$scratch/claims/$1" ] || fail "the claims were removed" || return
+    [ -e "$scratch/claims/$1" ] || fail "the record of its commands was removed" || return
     shift
     run "$@"
 }
@@ -160,7 +161,7 @@ has_group() {
 # stop ID EXIT_CODE
 stop() {
     select_job "$1" || return
-    claim fenced && return
+    reserve fenced && return
     [ -e "$job.stop" ] || [ -e "$job.exit" ] || echo "$2" >"$job.stop"
     has_group || return 0
     # The leader of a finished command is dead, so a process with its id belongs to someone else.
@@ -187,7 +188,7 @@ report() {
         state=lost
         kill -0 "$supervisor" 2>/dev/null && state=running
     fi
-    if claim fenced || [ -s "$scratch/claims/$id" ]; then
+    if reserve fenced || [ -s "$scratch/claims/$id" ]; then
         add_field unknown
     elif [ -s "$job.exit" ]; then
         send_streams
@@ -219,7 +220,7 @@ add_number() {
     add_field "$number"
 } 2>/dev/null
 
-# Keeps the 64 newest results. Claims stay for a week, so that their keys stay used.
+# Keeps the 64 newest results. Reservations stay for a week, so that their keys stay used.
 sweep() {
     cd "$scratch/jobs" || return
     # shellcheck disable=SC2012 # The names are hexadecimal.

@@ -1,4 +1,4 @@
-"""One open shell, which answers one request at a time.
+"""Send requests to one open shell, one at a time, and read its replies.
 
 The sandbox's own code can write to the shell's output, stop it or kill it. So each reply is framed by a fresh nonce,
 and bounded in size and time, and a shell that misses a bound is never used again.

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154 # root and nonce are set in requests.sh.
-# Files. Every path is absolute, so none is taken for an option.
+# Read, write and list files in a sandbox. Every path is absolute, so none is taken for an option.
 
 # read_file PATH MAX_BYTES
 read_file() {

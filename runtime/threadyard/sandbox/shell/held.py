@@ -1,4 +1,4 @@
-"""Sandboxes whose shells are cheap to start, and so last only as long as one use."""
+"""Open a shell for each use of a sandbox, for providers whose shells are cheap to start."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable

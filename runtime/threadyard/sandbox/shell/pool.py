@@ -1,4 +1,4 @@
-"""A sandbox's open shells: one as a rule, and one more for each call that runs beside another.
+"""Pool a sandbox's open shells: one as a rule, and one more for each call that runs beside another.
 
 A shell for each call, in place of many calls on one, means that a stuck or cancelled call is ended by closing its
 shell, and no other call notices.

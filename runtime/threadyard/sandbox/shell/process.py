@@ -1,4 +1,4 @@
-"""A shell that is a child process, or is reached through one."""
+"""Connect to a shell that is a child process, or is reached through one."""
 
 import asyncio
 import os

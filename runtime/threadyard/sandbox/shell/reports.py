@@ -1,4 +1,4 @@
-"""Reading what commands.sh reports of a command. Every field is untrusted."""
+"""Parse what commands.sh reports of a command. Every field is untrusted."""
 
 import re
 from dataclasses import dataclass

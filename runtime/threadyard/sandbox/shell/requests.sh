@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+# Frame the requests to a sandbox's shell, and its replies.
 # Sent to a new shell with commands.sh and files.sh. From then on, each line of its input is one call of `request`.
 
 # Held open on 9, because containerd closes a process's input as soon as either of its outputs is closed.
@@ -37,7 +38,7 @@ hello() {
     root=$PWD scratch=$2
     make_scratch || return
     choose_programs || return
-    # It lies among the claims, so that whatever removes them removes it.
+    # It lies among the reservations, so that whatever removes them removes it.
     true >"$scratch/claims/$4"
     # A process id means something only within one boot of the machine, and of the container.
     if [ -r /proc/1/stat ]; then

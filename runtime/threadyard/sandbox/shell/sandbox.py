@@ -1,4 +1,4 @@
-"""`Sandbox`, as requests to the functions of commands.sh and files.sh."""
+"""Implement `Sandbox` as requests to the functions of commands.sh and files.sh."""
 
 import asyncio
 import posixpath

@@ -1,21 +1,19 @@
 """The endpoints that show a thread's workspace. They only read, and nothing outside it."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 from opentelemetry import trace
 
-from threadyard.sandbox.files import SandboxFiles
 from threadyard.sandbox.filesystem import Filesystem
-from threadyard.sandbox.protocol import FileError, FileMissing, Sandbox, SandboxError, WorkspaceGone
+from threadyard.sandbox.protocol import FileError, FileMissing, SandboxError, WorkspaceGone
 from threadyard.server.auth import authorization
 from threadyard.server.http.encoding import Json
 from threadyard.server.http.errors import ApiError
 from threadyard.server.http.requests import read_thread_id
-from threadyard.storage.threads import Thread
 
 MAX_DOWNLOAD_BYTES = 32 << 20
 # A backend lists names alone, so each takes a try of its own.
@@ -29,11 +27,9 @@ router = APIRouter(prefix="/threads")
 async def get_sandbox(request: Request, thread_id: str) -> Response:
     """The sandbox's phase, without waking it. Null if the thread has none."""
     thread = await authorization.thread_for(request, "thread.get", read_thread_id(thread_id))
-    phase = getattr(authorization.replica_of(request).services.sandboxes.provider, "phase", None)
-    if thread.sandbox_name is None:
-        return Json({"phase": None}, headers=_PRIVATE)
     try:
-        return Json({"phase": await phase(thread.sandbox_name) if phase else "Unknown"}, headers=_PRIVATE)
+        phase = await authorization.replica_of(request).services.sandboxes.phase(thread)
+        return Json({"phase": phase}, headers=_PRIVATE)
     except SandboxError as error:
         raise ApiError(503, "sandbox_unavailable", str(error)) from error
 
@@ -64,10 +60,10 @@ async def _opened(request: Request, segment: str) -> AsyncIterator[tuple[Filesys
     trace.get_current_span().set_attribute("url.query", "path=REDACTED")
     thread = await authorization.thread_for(request, "thread.files", read_thread_id(segment))
     await authorization.check_routes(request, thread)
+    services = authorization.replica_of(request).services
     try:
-        async with AsyncExitStack() as stack:
-            files = _files(request, thread, stack)
-            yield files, await _within(files, request.query_params.get("path") or ".")
+        async with services.sandboxes.without_run(services.database, thread, read_only=True) as sandbox:
+            yield sandbox.files, await _within(sandbox.files, request.query_params.get("path") or ".")
     except (FileMissing, WorkspaceGone) as error:
         raise ApiError(404, "file_not_found", str(error)) from error
     except FileError as error:
@@ -89,19 +85,3 @@ async def _is_folder(files: Filesystem, path: str) -> bool:
     except OSError:
         return False
     return True
-
-
-def _files(request: Request, thread: Thread, stack: AsyncExitStack) -> Filesystem:
-    if (name := thread.sandbox_name) is None:
-        raise FileMissing("The thread has not used a workspace yet.")
-    sandboxes = authorization.replica_of(request).services.sandboxes
-    opened: list[Sandbox] = []
-
-    @asynccontextmanager
-    async def open_once() -> AsyncIterator[Sandbox]:
-        if not opened:
-            opened.append(await stack.enter_async_context(sandboxes.provider.open(name, thread.id)))
-        yield opened[0]
-
-    files = SandboxFiles(open_once)
-    return sandboxes.filesystem(files, thread.id) if sandboxes.filesystem else files

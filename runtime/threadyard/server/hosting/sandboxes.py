@@ -9,7 +9,7 @@ from threadyard.sandbox.docker import DockerProvider
 from threadyard.sandbox.local import LocalProvider
 from threadyard.sandbox.occupancy import Occupancy
 from threadyard.sandbox.protocol import Provider, SandboxError
-from threadyard.sandbox.workspace import Sandboxes
+from threadyard.sandbox.service import Sandboxes
 from threadyard.server.settings import Settings
 from threadyard.specs.deployed import DeployedApp
 from threadyard.telemetry.metrics import Metrics

@@ -1,0 +1,144 @@
+"""Name, open and seed a thread's sandbox, and record the loss of its files.
+
+A run and any number of requests may do this at once, on any replicas, so every change to the thread's record is a
+compare-and-set, and whoever loses one starts again. A name is committed before the provider sees it, so that no
+sandbox is leaked. The right to seed is committed before the first file, so that no copy lands on anyone's work.
+"""
+
+import asyncio
+import uuid
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+
+from threadyard.sandbox.names import new_sandbox_name
+from threadyard.sandbox.protocol import FileMissing, Provider, Sandbox, SandboxError, WorkspaceGone
+from threadyard.sandbox.seed import Seed
+from threadyard.storage import workspaces
+from threadyard.storage.database import Database
+from threadyard.storage.fence import Lease
+from threadyard.storage.workspaces import Incarnation, WorkspaceRecord
+
+_REPLACED = "The workspace's storage was removed or replaced."
+_POLL_SECONDS = 0.1
+
+
+class Acquisition:
+    """One user's view of a thread's workspace record, and the steps that change it. Calls may run in parallel."""
+
+    def __init__(
+        self, provider: Provider, seed: Seed, database: Database, fence: Lease | Incarnation, record: WorkspaceRecord
+    ) -> None:
+        self._provider, self._seed, self._database, self._fence = provider, seed, database, fence
+        # Runs share a name, since the lease lets only one go on: each takes up its predecessor's copy at once.
+        self._seeder = "run" if isinstance(fence, Lease) else uuid.uuid4().hex
+        self._patience = seed.patience.total_seconds()
+        self._changing = asyncio.Lock()
+        self.record = record
+        self.losses = 0
+        """How many times it has seen a seeded workspace go."""
+        self.opened: str | None = None
+        """The last name that it gave the provider, which may so have made the sandbox."""
+
+    async def open(self, stack: AsyncExitStack) -> Sandbox:
+        """A seeded sandbox, held by `stack`. It is a new one if the thread has none, or has lost its files."""
+        while True:
+            async with self._changing:
+                if self.record.sandbox_name and not self.record.is_seeded:
+                    await self.refresh()
+                while (name := (seen := self.record).sandbox_name) is None:
+                    await self._swap(replace(seen, sandbox_name=new_sandbox_name(self._fence.thread_id)))
+            async with AsyncExitStack() as attempt:
+                found = await self._enter(attempt, name)
+                async with self._changing:
+                    if isinstance(found, WorkspaceGone):
+                        if self.record == seen:
+                            # Not destroyed: a volume that is only missing, as during a restore, must survive.
+                            await self._swap(WorkspaceRecord(loss=seen.loss_after(str(found))))
+                    elif self.record.holds(name, found.workspace_id) or (
+                        self.record == seen and await self._prepare(name, found)
+                    ):
+                        stack.push_async_exit(attempt.pop_all())
+                        return found
+            if self.record.sandbox_name != name and not (
+                isinstance(found, WorkspaceGone) or seen.holds(name, found.workspace_id)
+            ):
+                # Given up before it held anyone's work. Whoever had it open may have made it again since.
+                await self._provider.destroy(name)
+
+    async def open_existing(self, stack: AsyncExitStack) -> Sandbox | SandboxError:
+        """The sandbox with the thread's files, or why there is none.
+
+        It records nothing, so a missing volume may still come back, and the next run finds a loss for itself.
+        """
+        while (name := (seen := self.record).sandbox_name) and seen.is_seeded:
+            async with AsyncExitStack() as attempt:
+                found = await self._enter(attempt, name)
+                if not isinstance(found, WorkspaceGone) and seen.holds(name, found.workspace_id):
+                    stack.push_async_exit(attempt.pop_all())
+                    return found
+            if await self.refresh() == seen:
+                return _lost(str(found) if isinstance(found, WorkspaceGone) else _REPLACED)
+        return _lost(seen.loss) if seen.loss else FileMissing("The thread has no workspace yet.")
+
+    async def forget_loss(self) -> None:
+        """If the record has changed meanwhile, the loss may be another one, and stays."""
+        async with self._changing:
+            await self._swap(replace(self.record, loss=None))
+
+    async def refresh(self) -> WorkspaceRecord:
+        self._adopt(await self._database.transact(workspaces.read, self._fence))
+        return self.record
+
+    async def _enter(self, stack: AsyncExitStack, name: str) -> Sandbox | WorkspaceGone:
+        self.opened = name
+        try:
+            return await stack.enter_async_context(self._provider.open(name, self._fence.thread_id))
+        except WorkspaceGone as gone:
+            return gone
+
+    async def _prepare(self, name: str, sandbox: Sandbox) -> bool:
+        """Seed a workspace that is not the recorded one, and record it. False if the sandbox must be opened again."""
+        if self.record.seeder not in (None, self._seeder):
+            await self._wait_for_seeder()
+            return False
+        ready = WorkspaceRecord(name, sandbox.workspace_id, self.record.loss_after(_REPLACED))
+        if self._seed.folder is None:
+            return await self._swap(ready)
+        if not await self._swap(ready.being_seeded_by(self._seeder)):
+            return False
+        try:
+            await self._seed.copy_to(sandbox)
+        except SandboxError:
+            # So that the next user need not wait. If this fails, the sandbox was taken away, which explains the error.
+            if await self._swap(replace(ready, workspace_id=None)):
+                raise
+        else:
+            # Recorded last, so that a copy which was cut short is made again before anything uses the workspace.
+            if await self._swap(ready):
+                return True
+        # Or two slow copies could go on displacing each other.
+        self._patience *= 2
+        return False
+
+    async def _wait_for_seeder(self) -> None:
+        """A seeder that takes too long may be dead, or may yet write. So its sandbox is given up, and never used."""
+        seen = self.record
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._patience):
+                while await self.refresh() == seen:  # noqa: ASYNC110 - the seeder may be on another replica.
+                    await asyncio.sleep(_POLL_SECONDS)
+        if self.record == seen:
+            await self._swap(WorkspaceRecord(loss=seen.loss))
+
+    async def _swap(self, wanted: WorkspaceRecord) -> bool:
+        self._adopt(await self._database.transact(workspaces.swap, self._fence, self.record, wanted))
+        return self.record == wanted
+
+    def _adopt(self, record: WorkspaceRecord) -> None:
+        if self.record.is_seeded and record.workspace_id != self.record.workspace_id:
+            self.losses += 1
+        self.record = record
+
+
+def _lost(reason: str) -> WorkspaceGone:
+    return WorkspaceGone(f"The thread's files were lost. {reason} Its next use of files starts a new workspace.")

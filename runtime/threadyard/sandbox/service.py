@@ -1,0 +1,172 @@
+"""The service that opens a thread's sandbox, with or without a run. Nothing else calls the provider for a thread."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+
+from threadyard.sandbox.acquisition import Acquisition
+from threadyard.sandbox.files import SandboxFiles
+from threadyard.sandbox.filesystem import Filesystem
+from threadyard.sandbox.occupancy import Occupancy
+from threadyard.sandbox.protocol import Provider, Sandbox, SandboxError
+from threadyard.sandbox.seed import Seed
+from threadyard.storage.database import Database
+from threadyard.storage.fence import Lease
+from threadyard.storage.threads import Thread, ThreadReplaced
+from threadyard.storage.workspaces import Incarnation, WorkspaceRecord
+from threadyard.telemetry.metrics import Metrics
+from threadyard.telemetry.operations import Operation, timed_by
+
+
+@dataclass(frozen=True)
+class Sandboxes:
+    """An app's sandboxes. A `caller` is the key that the limit on awake sandboxes is counted by."""
+
+    provider: Provider
+    command_timeout: timedelta
+    seed: Path | None
+    """The folder that is copied into each new workspace."""
+    filesystem: Callable[[Filesystem, str], Filesystem] | None = None
+    """Wraps or replaces a thread's files, given its id."""
+    occupancy: Occupancy | None = None
+    metrics: Metrics = field(default_factory=Metrics)
+    seed_patience: timedelta = timedelta(seconds=30)
+    """How long to wait for someone else's copy of the seed."""
+
+    def for_run(
+        self, database: Database, lease: Lease, record: WorkspaceRecord, caller: str | None = None
+    ) -> "ThreadSandbox":
+        """The sandbox of a run's thread. Once the lease is lost, whatever would change the record raises LeaseLost."""
+        return ThreadSandbox(self, self._acquisition(database, lease, record), lease.thread_id, caller)
+
+    @asynccontextmanager
+    async def without_run(
+        self, database: Database, thread: Thread, *, read_only: bool, caller: str | None = None
+    ) -> AsyncIterator["ThreadSandbox"]:
+        """A thread's sandbox, on any replica, and beside any run. From its first use it stays open for the block.
+
+        With `read_only` no workspace is started: a use raises FileMissing if there is none yet, and WorkspaceGone if
+        the files were lost. If the thread is deleted meanwhile, the block raises ThreadReplaced.
+        """
+        acquisition = self._acquisition(database, Incarnation(thread.id, thread.incarnation), WorkspaceRecord())
+        try:
+            async with AsyncExitStack() as stack:
+                yield _HeldSandbox(self, acquisition, thread.id, caller, stack, read_only=read_only)
+        finally:
+            await asyncio.shield(self._destroy_if_deleted(acquisition, thread.id))
+
+    async def phase(self, thread: Thread) -> str | None:
+        """The phase of the thread's sandbox, without waking it. None if it has none."""
+        if thread.sandbox_name is None:
+            return None
+        phase = getattr(self.provider, "phase", None)
+        return await phase(thread.sandbox_name) if phase else "Unknown"
+
+    async def destroy(self, thread_id: str, name: str | None) -> None:
+        """Remove the sandbox of a thread that is being deleted."""
+        if name:
+            await self.provider.destroy(name)
+        if self.occupancy:
+            self.occupancy.forget(thread_id)
+
+    def _acquisition(self, database: Database, fence: Lease | Incarnation, record: WorkspaceRecord) -> Acquisition:
+        seed = Seed(self.seed, self.command_timeout, self.seed_patience)
+        return Acquisition(self.provider, seed, database, fence, record)
+
+    async def _destroy_if_deleted(self, acquisition: Acquisition, thread_id: str) -> None:
+        """A deletion waits for a run, but not for a request, whose use may have made the sandbox again."""
+        if acquisition.opened:
+            try:
+                await acquisition.refresh()
+            except ThreadReplaced:
+                await self.destroy(thread_id, acquisition.opened)
+                raise
+
+
+class ThreadSandbox:
+    """One thread's sandbox, which is acquired at first use. Its methods may be called in parallel."""
+
+    def __init__(self, service: Sandboxes, acquisition: Acquisition, thread_id: str, caller: str | None) -> None:
+        self._service, self._acquisition, self._thread_id, self._caller = service, acquisition, thread_id, caller
+
+    @property
+    def name(self) -> str | None:
+        return self._acquisition.record.sandbox_name
+
+    @property
+    def loss(self) -> str | None:
+        """Why the thread's earlier files are gone, until `forget_loss`."""
+        return self._acquisition.record.loss
+
+    @property
+    def losses(self) -> int:
+        """Tells one loss from the next, which may have the same reason."""
+        return self._acquisition.losses
+
+    async def forget_loss(self) -> None:
+        await self._acquisition.forget_loss()
+
+    @cached_property
+    def files(self) -> Filesystem:
+        """Not gated. Given a path from outside, resolve it and ask the gate first."""
+        files, wrap = SandboxFiles(self.open), self._service.filesystem
+        return wrap(files, self._thread_id) if wrap else files
+
+    @asynccontextmanager
+    async def open(self, *, counted: bool = True) -> AsyncIterator[Sandbox]:
+        """The live sandbox. `counted`: against the caller's limit."""
+        async with AsyncExitStack() as stack:
+            yield await self._enter(stack, counted=counted)
+
+    async def kill(self, keys: Iterable[str]) -> None:
+        """End commands. It needs no database, and seeds nothing."""
+        if self.name:
+            async with self._service.provider.open(self.name, self._thread_id) as sandbox:
+                await asyncio.gather(*(sandbox.kill(key) for key in keys))
+
+    def operation(self, name: str) -> Operation:
+        """A span and a measurement of work in this sandbox."""
+        report = timed_by(self._service.metrics.sandbox_seconds, name)
+        return Operation(f"sandbox {name}", report, {"threadyard.sandbox.name": self.name or ""})
+
+    async def _enter(self, stack: AsyncExitStack, *, counted: bool, read_only: bool = False) -> Sandbox:
+        if counted and self._caller and self._service.occupancy:
+            stack.enter_context(self._service.occupancy.hold(self._caller, self._thread_id))
+        with self.operation("open") as operation:
+            found = await (self._acquisition.open_existing if read_only else self._acquisition.open)(stack)
+            operation.span.set_attribute("threadyard.sandbox.name", self.name or "")
+        # Raised out here, since having no files to show is not a failure to open, which an alert counts.
+        if isinstance(found, SandboxError):
+            raise found
+        return found
+
+
+class _HeldSandbox(ThreadSandbox):
+    """Opened once, and held until `stack` closes."""
+
+    def __init__(
+        self,
+        service: Sandboxes,
+        acquisition: Acquisition,
+        thread_id: str,
+        caller: str | None,
+        stack: AsyncExitStack,
+        *,
+        read_only: bool,
+    ) -> None:
+        super().__init__(service, acquisition, thread_id, caller)
+        self._stack, self._read_only = stack, read_only
+        self._opening = asyncio.Lock()
+        self._sandbox: Sandbox | None = None
+
+    @asynccontextmanager
+    async def open(self, *, counted: bool = True) -> AsyncIterator[Sandbox]:
+        async with self._opening:
+            if self._sandbox is None:
+                await self._acquisition.refresh()
+                self._sandbox = await self._enter(self._stack, counted=counted, read_only=self._read_only)
+        yield self._sandbox
