@@ -16,9 +16,11 @@ from benchmarks.turns import growth, speed, takeover
 
 # Each sets up all that it needs, and removes it afterwards.
 BENCHMARKS: dict[str, Callable[[], Coroutine[None, None, list[Result]]]] = {
+    "turn": speed.one_turn,
     "turns": speed.measure,
     "takeover": takeover.measure,
     "footprint": growth.memory,
+    "writes": growth.writes,
     "storage": growth.storage,
     "recall": recall.measure,
     "commands": commands.measure,

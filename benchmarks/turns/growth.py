@@ -1,14 +1,51 @@
-"""What grows with use: a thread's storage, and a replica's memory."""
+"""What grows with use: a step's writes, a thread's storage, and a replica's memory."""
 
 import asyncio
 import logging
+import secrets
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 from benchmarks.results import Amount, Ratio, Result
-from benchmarks.turns.rig import SLOW_QUESTION, Rig, open_rig
+from benchmarks.turns.rig import LONG_QUESTION, LONG_STEPS, QUESTION, SLOW_QUESTION, Rig, Server, open_rig
 
 log = logging.getLogger(__name__)
 
 _WAITING = 1000
+_MESSAGES, _MESSAGE_BYTES = 400, 3700
+
+
+async def writes() -> list[Result]:
+    async with open_rig() as rig, rig.server("state") as server:
+        await server.turn("long", how="wait", earlier=_conversation())
+        # Whatever a format does once after so large an input must not count against the shorter turn.
+        await server.turn("long", how="wait")
+        database = rig.folder / "state/threadyard.db"
+        # The difference leaves out what a turn writes once, however many steps it has.
+        short, long = [await _written_by_turn(server, database, question) for question in (QUESTION, LONG_QUESTION)]
+    return [
+        Amount(
+            f"Written by one step of a {_MESSAGES}-message thread", (long - short) / (LONG_STEPS - 1) / 1e3, "KB", 100
+        )
+    ]
+
+
+def _conversation() -> list[dict[str, str]]:
+    """Random text, since one word repeated would compress to nothing."""
+    roles = ["user", "assistant"] * (_MESSAGES // 2)
+    return [{"role": role, "content": secrets.token_hex(_MESSAGE_BYTES // 2)} for role in roles]
+
+
+async def _written_by_turn(server: Server, database: Path, question: str) -> int:
+    """The size of SQLite's log, which is emptied first. While a reader is open it only grows, by each page written."""
+    with closing(sqlite3.connect(database, isolation_level=None)) as reader:
+        if reader.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise RuntimeError("SQLite's log could not be emptied, since the server kept the database busy.")
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        await server.turn("long", question, "wait")
+        return database.with_name(f"{database.name}-wal").stat().st_size
 
 
 async def storage() -> list[Result]:
@@ -16,7 +53,7 @@ async def storage() -> list[Result]:
         hundred = await _megabytes_after(rig, range(100))
         thousand = await _megabytes_after(rig, range(100, 1000))
     return [
-        Amount("Storage for a thread of 100 turns", hundred, "MB", 3),
+        Amount("Storage for a thread of 100 turns, with history", hundred, "MB", 3),
         Ratio("The same, of 1,000 turns", thousand, "100 turns", hundred, "MB", 12),
     ]
 

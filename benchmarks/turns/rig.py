@@ -6,7 +6,7 @@ import re
 import sys
 import tempfile
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,12 +21,23 @@ PROMPT = "You look up orders."
 QUESTION = "Where is order 7?"
 ANSWER = " ".join(["word"] * 20)
 SLOW_QUESTION = "Take your time."
+LONG_QUESTION, LONG_STEPS = "Where are all my orders?", 11
 TOOL = '''
 async def lookup(order: int) -> str:
     """Find an order."""
     return f"Order {order} has shipped."
 '''
-SCRIPT = Script().user(QUESTION).call("lookup", order=7).reply(ANSWER).user(SLOW_QUESTION).hold("slow").reply(ANSWER)
+
+
+def _script() -> Script:
+    script = Script().user(QUESTION).call("lookup", order=7).reply(ANSWER)
+    script = script.user(SLOW_QUESTION).hold("slow").reply(ANSWER).user(LONG_QUESTION)
+    for order in range(LONG_STEPS):
+        script = script.call("lookup", order=order)
+    return script.reply(ANSWER)
+
+
+SCRIPT = _script()
 
 
 @dataclass(frozen=True)
@@ -35,8 +46,10 @@ class Server:
     pid: int
     http: aiohttp.ClientSession
 
-    async def turn(self, thread: str | None = None, question: str = QUESTION, how: str = "stream") -> None:
-        body = {"route": "/orders#agent", "input": {"messages": [{"role": "user", "content": question}]}}
+    async def turn(
+        self, thread: str | None = None, question: str = QUESTION, how: str = "stream", earlier: Sequence[object] = ()
+    ) -> None:
+        body = {"route": "/orders#agent", "input": {"messages": [*earlier, {"role": "user", "content": question}]}}
         async with self.http.post(f"{self.url}/threads/{thread or uuid.uuid4()}/runs/{how}", json=body) as response:
             text = await response.text()
         if ANSWER not in text[-1000:]:

@@ -3,7 +3,8 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from statistics import median
 
 from benchmarks.results import Comparison, Ratio, Result, Samples
@@ -16,31 +17,45 @@ Turn = Callable[[], Awaitable[None]]
 _SAMPLES, _THREADS, _ROUNDS = 200, 16, 5
 
 
+async def one_turn() -> list[Result]:
+    with running_postgres() as postgres:
+        async with open_rig() as rig:
+            return [await _alone(rig, "SQLite", None), await _alone(rig, "Postgres", postgres.new_database())]
+
+
 async def measure() -> list[Result]:
     with running_postgres() as postgres:
         async with open_rig() as rig:
             return [
-                *await _against_baseline(rig, "SQLite", None),
-                *await _against_baseline(rig, "Postgres", postgres.new_database()),
+                await _beside_others(rig, "SQLite", None),
+                await _beside_others(rig, "Postgres", postgres.new_database()),
                 await _forwarded(rig, postgres.new_database()),
             ]
 
 
-async def _against_baseline(rig: Rig, name: str, url: str | None) -> list[Result]:
-    async with rig.server(name, url) as server, open_baseline(rig, url) as baseline:
-        turns: list[Turn] = [server.turn, baseline.turn]
-        for turn in turns:
-            await _per_second(turn, 2)
-        ours, theirs = Samples(f"A one-tool turn, {name}"), Samples("create_agent")
+async def _alone(rig: Rig, name: str, url: str | None) -> Result:
+    ours, theirs = Samples(f"A one-tool turn, {name}"), Samples("create_agent")
+    async with _warmed_up(rig, name, url) as (turn, bare):
         for _ in range(_SAMPLES):
-            await ours.time(server.turn())
-            await theirs.time(baseline.turn())
+            await ours.time(turn())
+            await theirs.time(bare())
+    return Comparison(ours, theirs, 1.25)
+
+
+async def _beside_others(rig: Rig, name: str, url: str | None) -> Result:
+    async with _warmed_up(rig, name, url) as turns:
         rounds = [[await _per_second(turn, 8) for turn in turns] for _ in range(_ROUNDS)]
     rate, bare = (median(rates) for rates in zip(*rounds, strict=True))
-    return [
-        Comparison(ours, theirs, 1.25),
-        Ratio(f"Turns at {_THREADS} threads, {name}", rate, "create_agent", bare, "a second", 0.8, at_least=True),
-    ]
+    return Ratio(f"Turns at {_THREADS} threads, {name}", rate, "create_agent", bare, "a second", 0.8, at_least=True)
+
+
+@asynccontextmanager
+async def _warmed_up(rig: Rig, name: str, url: str | None) -> AsyncIterator[tuple[Turn, Turn]]:
+    """A turn of ours, and one of the baseline."""
+    async with rig.server(name, url) as server, open_baseline(rig, url) as baseline:
+        await _per_second(server.turn, 2)
+        await _per_second(baseline.turn, 2)
+        yield server.turn, baseline.turn
 
 
 async def _per_second(turn: Turn, each: int) -> float:
