@@ -21,7 +21,9 @@ WRITES = {
     "first checkpoint": lambda database, lease: first_checkpoint(Checkpointer(database, lease, starts_purely=True)),
     "pending write": lambda database, lease: Checkpointer(database, lease).aput_writes(CONFIG, [("a", 1)], "task"),
     "command": lambda database, lease: database.transact(workspaces.record_command, lease, "key", "instance", "claim"),
-    "workspace": lambda database, lease: database.transact(workspaces.save, lease, WorkspaceRecord("name")),
+    "workspace": lambda database, lease: database.transact(
+        workspaces.swap, lease, WorkspaceRecord(), WorkspaceRecord("name")
+    ),
     "ending": lambda database, lease: database.transact(runs.finish, run_under(lease), COMPLETED),
 }
 
@@ -126,7 +128,7 @@ async def test_of_many_admissions_and_then_adoptions_at_once_one_succeeds(databa
 async def test_a_callers_limit_holds_across_simultaneous_admissions(database):
     def admit(connection, number):
         request = RunRequest(f"t{number}", "/a#agent", {}, caller=Caller("acme"))
-        admission.limit_caller(connection, admission.admit(connection, request, Placement("a")), 3)
+        admission.admit(connection, request, Placement("a", runs_per_caller=3))
 
     outcomes = await asyncio.gather(*(database.transact(admit, n) for n in range(30)), return_exceptions=True)
 

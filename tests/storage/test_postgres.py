@@ -15,7 +15,8 @@ from threadyard.storage.database import DatabaseUnavailable, open_database
 
 OPEN = """
 import asyncio, sys
-from threadyard.storage import database, postgres
+from threadyard.storage import database
+from threadyard.storage.engines import postgres
 
 async def main():
     print(flush=True), sys.stdin.read()

@@ -76,7 +76,6 @@ class Remains:
 
 _LOCK = select(threads).where(threads.c.id == bindparam("thread_id")).with_for_update()
 _UPDATE = threads.update().where(threads.c.id == bindparam("thread_id")).values(updated_at=Now())
-_UPDATE_HELD = threads.update().where(fence.HOLDS).values(updated_at=Now())
 
 
 def lock(connection: Connection, thread_id: str, incarnation: str | None = None) -> Row[Any] | None:
@@ -99,12 +98,6 @@ def insert(connection: Connection, thread_id: str, metadata: JsonObject, **colum
 
 def update(connection: Connection, thread_id: str, **columns: object) -> None:
     connection.execute(_UPDATE, {"thread_id": thread_id, **columns})
-
-
-def update_held(connection: Connection, lease: Lease, **columns: object) -> None:
-    """Fenced. It takes the row's lock outright, where a check and then an update could deadlock."""
-    if not connection.execute(_UPDATE_HELD, {**fence.parameters(lease), **columns}).rowcount:
-        raise lease.lost()
 
 
 def create(

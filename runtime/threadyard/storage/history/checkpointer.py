@@ -153,7 +153,7 @@ class Checkpointer(BlockingSaver):
         if not writes or (ordinary and await self._is_superseded(step_id)):
             return
         # LangGraph stores a failed step's exception, whose text may quote a key. The run's own error is redacted.
-        kept = [(channel, type(value).__name__ if channel == ERROR else value) for channel, value in writes]
+        kept = [(name, _type_of(value) if name == ERROR else value) for name, value in writes]
         outcome, pack = Outcome.LOST, self.codec.pack
         try:
             rows = [
@@ -220,6 +220,10 @@ class Checkpointer(BlockingSaver):
         known = config["configurable"]
         thread_id = self._lease.thread_id if self._lease else known["thread_id"]
         return thread_id, known.get("checkpoint_ns", ""), known.get("checkpoint_id")
+
+
+def _type_of(error: object) -> object:
+    return type(error).__name__ if isinstance(error, BaseException) else error
 
 
 def address(thread_id: str, namespace: str, step_id: str) -> RunnableConfig:

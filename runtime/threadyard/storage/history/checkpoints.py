@@ -120,7 +120,7 @@ def _covering(connection: Connection, address: Mapping[str, str], channel: str, 
 
 def free_numbers(connection: Connection, thread_id: str, namespace: str) -> dict[str, int]:
     """By channel, the first number that no item has, on any branch."""
-    return dict(connection.execute(_FREE, {"thread": thread_id, "space": namespace}).tuples().all())
+    return dict(connection.execute(_FREE, {"thread": thread_id, "space": namespace}).all())
 
 
 def append(connection: Connection, lease: Lease, steps: Sequence[Step], new: Sequence[Segment]) -> None:
