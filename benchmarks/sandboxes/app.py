@@ -28,7 +28,7 @@ def check_output(output: str) -> None:
 @dataclass(frozen=True)
 class App:
     cluster: Cluster
-    home: str
+    sandbox_ns: str
     """Its sandbox namespace."""
     warm: int
     provider: KubernetesProvider
@@ -42,7 +42,7 @@ class App:
         """Waits until the pool is full and ready, and every other Pod has gone."""
 
         async def at_rest() -> bool:
-            pods = await self.cluster.items(PODS, self.home)
+            pods = await self.cluster.items(PODS, self.sandbox_ns)
             return len(pods) == self.warm and all(map(_is_warm, pods))
 
         await until("the pool to fill and other Pods to go", at_rest)
@@ -64,18 +64,18 @@ async def new_app(cluster: Cluster, image: str, *, warm: int = 0) -> AsyncIterat
         agents = {"idle": {"model": "unused", "systemPrompt": "Unused."}}
         spec = {"replicas": 0, "agents": agents, "sandbox": {"image": image, "warm": warm}}
         await cluster.create(APPS, APPS.manifest({"name": _NAME, "namespace": namespace}, spec=spec))
-        home = await until("the app's sandbox namespace", prepared)
+        sandbox_ns = await until("the app's sandbox namespace", prepared)
         try:
-            async with aclosing(await _provider(cluster, namespace, home)) as provider:
-                app = App(cluster, home, warm, provider)
+            async with aclosing(await _provider(cluster, namespace, sandbox_ns)) as provider:
+                app = App(cluster, sandbox_ns, warm, provider)
                 await app.until_at_rest()
                 yield app
         finally:
             await cluster.delete(APPS, namespace, _NAME)
-            await cluster.delete(NAMESPACES, "", home)
+            await cluster.delete(NAMESPACES, "", sandbox_ns)
 
 
-async def _provider(cluster: Cluster, namespace: str, home: str) -> KubernetesProvider:
+async def _provider(cluster: Cluster, namespace: str, sandbox_ns: str) -> KubernetesProvider:
     account = f"{_NAME}-runtime"
     await until("the runtime's ServiceAccount", lambda: cluster.get(SERVICE_ACCOUNTS, namespace, account))
     granted = await cluster.api.request("POST", SERVICE_ACCOUNTS.path(namespace, f"{account}/token"), {"spec": {}})
@@ -85,6 +85,6 @@ async def _provider(cluster: Cluster, namespace: str, home: str) -> KubernetesPr
         ssl_ca_cert=cluster.configuration.ssl_ca_cert,
     )
     settings = DeployedSandbox(
-        namespace=home, startup_timeout=_TIMEOUT, command_timeout=_TIMEOUT, idle_timeout=timedelta(minutes=10)
+        namespace=sandbox_ns, startup_timeout=_TIMEOUT, command_timeout=_TIMEOUT, idle_timeout=timedelta(minutes=10)
     )
     return KubernetesProvider(configuration, settings)

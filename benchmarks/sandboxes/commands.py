@@ -21,10 +21,10 @@ async def _compare(cluster: Cluster, label: str, image: str) -> Comparison:
     commands, execs = Samples(f"A command in a live sandbox, {label}"), Samples("one pods/exec")
     async with new_app(cluster, image) as app:
         await app.run_command("live")
-        (pod,) = await cluster.items(PODS, app.home)
+        (pod,) = await cluster.items(PODS, app.sandbox_ns)
 
         async def one_exec() -> None:
-            check_output(await cluster.exec(app.home, pod["metadata"]["name"], COMMAND))
+            check_output(await cluster.exec(app.sandbox_ns, pod["metadata"]["name"], COMMAND))
 
         for _ in range(_ROUNDS):
             await asyncio.sleep(_PAUSE_SECONDS)

@@ -10,7 +10,7 @@ from benchmarks.sandboxes.population import Population
 from threadyard_operator.control.kinds import THREADS
 
 _FEW, _MANY = 500, 5000
-_CLAIMS = 20
+_BINDS = 20
 # The operator renews its watches every 25 s.
 _IDLE_SECONDS = 25
 _RELIST_EVERY_SECONDS = 600
@@ -31,10 +31,10 @@ async def measure() -> list[Result]:
 
 async def _measure(app: App, operator: Operator, population: Population) -> list[Result]:
     await _grow(operator, population, _FEW)
-    before_claims = await operator.writes()
-    few = await _time_claims(app, Samples(f"with {_FEW}"), "few")
-    if await operator.writes() < before_claims + _CLAIMS:
-        raise RuntimeError("The API server did not count the claims' writes, so a count of none would mean nothing.")
+    before_binds = await operator.writes()
+    few = await _time_binds(app, Samples(f"with {_FEW}"), "few")
+    if await operator.writes() < before_binds + _BINDS:
+        raise RuntimeError("The API server did not count the binds' writes, so a count of none would mean nothing.")
 
     await _grow(operator, population, _MANY)
     log.info("Restarting the operator, and leaving it idle")
@@ -49,7 +49,7 @@ async def _measure(app: App, operator: Operator, population: Population) -> list
     await population.check_asleep()
     relisting = await operator.relist_cpu_seconds() / _RELIST_EVERY_SECONDS * 100
 
-    many = await _time_claims(app, Samples(f"A warm claim, with {_MANY:,} asleep"), "many")
+    many = await _time_binds(app, Samples(f"A warm bind, with {_MANY:,} asleep"), "many")
     return [
         Amount("Operator's memory", await operator.metric("process_resident_memory_bytes") / 2**20, "MiB", 250),
         Amount("Its peak, from a restart on", await operator.peak_memory_mib(), "MiB", 250),
@@ -66,16 +66,16 @@ async def _grow(operator: Operator, population: Population, size: int) -> None:
         await population.grow(size)
 
 
-async def _time_claims(app: App, samples: Samples, prefix: str) -> Samples:
+async def _time_binds(app: App, samples: Samples, prefix: str) -> Samples:
     """From creating a SandboxThread to seeing it Running: the operator's part of a warm start."""
 
-    async def claim(name: str) -> None:
-        thread = THREADS.manifest({"name": name, "namespace": app.home}, spec={"threadId": name})
+    async def bind(name: str) -> None:
+        thread = THREADS.manifest({"name": name, "namespace": app.sandbox_ns}, spec={"threadId": name})
         await app.cluster.watch_until(THREADS, await app.cluster.create(THREADS, thread), "Running")
 
-    log.info("Claiming warm sandboxes")
-    for n in range(_CLAIMS):
-        await samples.time(claim(f"{prefix}-{n}"))
+    log.info("Binding warm sandboxes")
+    for n in range(_BINDS):
+        await samples.time(bind(f"{prefix}-{n}"))
         await app.provider.destroy(f"{prefix}-{n}")
         await app.until_at_rest()
     return samples

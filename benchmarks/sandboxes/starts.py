@@ -6,7 +6,7 @@ import random
 from benchmarks.results import Comparison, Result, Samples
 from benchmarks.sandboxes.app import COMMAND, App, check_output, new_app
 from benchmarks.sandboxes.cluster import DEBIAN, Cluster, until
-from threadyard_operator.control.kinds import CLAIMS, PODS
+from threadyard_operator.control.kinds import PODS, PVCS
 
 _ROUNDS = 20
 # The kubelet looks at its containers once a second. Without a random pause, every start would fall in step with that.
@@ -51,7 +51,7 @@ async def _put_to_sleep(app: App, *threads: str) -> None:
 
 async def _start_bare(cluster: Cluster, namespace: str, name: str) -> None:
     metadata = {"name": name, "namespace": namespace}
-    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    pvc = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     mount = {"name": "workspace", "mountPath": "/workspace"}
     pod = {
         "terminationGracePeriodSeconds": 0,
@@ -59,7 +59,7 @@ async def _start_bare(cluster: Cluster, namespace: str, name: str) -> None:
         "containers": [{"name": "bare", "image": DEBIAN, "command": ["sleep", "3600"], "volumeMounts": [mount]}],
         "volumes": [{"name": "workspace", "persistentVolumeClaim": {"claimName": name}}],
     }
-    await cluster.create(CLAIMS, CLAIMS.manifest(metadata, spec=claim))
+    await cluster.create(PVCS, PVCS.manifest(metadata, spec=pvc))
     await cluster.watch_until(PODS, await cluster.create(PODS, PODS.manifest(metadata, spec=pod)), "Running")
     check_output(await cluster.exec(namespace, name, COMMAND))
 

@@ -41,7 +41,7 @@ def load_settings() -> Settings:
 async def lead(cluster: Cluster, watches: Watches, lease: Lease, settings: Settings, metrics: Metrics) -> None:
     await lease.acquire()
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(lease.keep(after_outage=watches.distrust))
+        tasks.create_task(lease.keep(after_outage=watches.mark_stale))
         # Listed after the Lease is won, so that the last leader's writes are all in the cache.
         await watches.fill()
         tasks.create_task(watches.repair())

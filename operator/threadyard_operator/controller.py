@@ -1,23 +1,24 @@
-"""Puts the reconcilers together, and says which of them each change in the cache wakes."""
+"""Wire the reconcilers together, and queue the right ones for each change in the cache."""
 
 from collections.abc import Callable
 from typing import Any
 
 from threadyard.specs.sandboxthread import Phase
-from threadyard_operator.apps.departure import Departures
-from threadyard_operator.apps.namespace import FENCE
+from threadyard_operator.apps.cleanup import Cleanup
+from threadyard_operator.apps.namespace import OBJECT_NAME
 from threadyard_operator.apps.reconcile import Apps
 from threadyard_operator.control import kinds, labels
 from threadyard_operator.control.cluster import Cluster
 from threadyard_operator.control.conditions import Fine
 from threadyard_operator.control.kinds import Kind, R
 from threadyard_operator.control.metrics import Metrics
-from threadyard_operator.control.objects import App, Child, Claim, Resource, Thread
+from threadyard_operator.control.objects import App, Child, Pvc, Resource, Thread
 from threadyard_operator.control.queue import WorkQueue
 from threadyard_operator.control.settings import Settings
-from threadyard_operator.sandboxes import homes
-from threadyard_operator.sandboxes.canary import ROLE, Canary
-from threadyard_operator.sandboxes.census import Census
+from threadyard_operator.namespaces import naming
+from threadyard_operator.namespaces.state import SANDBOXES_READY
+from threadyard_operator.network.canary import ROLE, Canary
+from threadyard_operator.sandboxes.gauges import CacheGauges
 from threadyard_operator.sandboxes.pool import Pool, waits_for_quota
 from threadyard_operator.sandboxes.reaper import Reaper
 from threadyard_operator.sandboxes.reconcile import Threads
@@ -28,7 +29,10 @@ _REFILL_DELAY = 0.25
 
 
 class Controller:
-    """Made once the cache is full and the Lease is held. Every object in the cache is then reconciled once."""
+    """The reconcilers and their work queue.
+
+    Made once the cache is full and the Lease is held. Every object in the cache is then reconciled once.
+    """
 
     def __init__(self, cluster: Cluster, settings: Settings, metrics: Metrics) -> None:
         self._cluster = cluster
@@ -40,11 +44,11 @@ class Controller:
         self._pool = Pool(cluster, sets, canary, on_trouble=self._wake_app_of)
         self._threads = Threads(cluster, settings, metrics, sets, self._reaper, canary)
         self._apps = Apps(cluster, settings, canary, self._pool)
-        self._departures = Departures(cluster, dry_run=settings.reaper.dry_run)
+        self._cleanup = Cleanup(cluster, dry_run=settings.reaper.dry_run)
         self._threads_in = cluster[kinds.THREADS].index(lambda thread: thread.namespace)
-        self._claims_in = cluster[kinds.CLAIMS].index(lambda claim: claim.namespace)
+        self._pvcs_in = cluster[kinds.PVCS].index(lambda pvc: pvc.namespace)
         self._verdict = canary.finding
-        metrics.registry.register(Census(cluster))
+        metrics.registry.register(CacheGauges(cluster))
         metrics.policy_enforced.set_function(lambda: isinstance(canary.finding, Fine))
         self.queue.add(canary.reconcile_canary, settings.namespace)
         self._listen()
@@ -54,7 +58,7 @@ class Controller:
         self._on(kinds.THREADS, self._thread_changed)
         self._on(kinds.NAMESPACES, self._namespace_changed)
         self._on(kinds.CRDS, lambda *_: self._wake_everything())
-        self._on(kinds.CLAIMS, self._claim_changed)
+        self._on(kinds.PVCS, self._pvc_changed)
         self._on(kinds.QUOTAS, self._quota_changed)
         parts: tuple[Kind[Any], ...] = (kinds.PODS, kinds.POLICIES, kinds.LIMIT_RANGES, kinds.ROLE_BINDINGS)
         for kind in (
@@ -68,45 +72,45 @@ class Controller:
             self._on(kind, self._part_changed)
 
     def _on(self, kind: Kind[R], handler: Callable[[R, R | None, R | None], None]) -> None:
-        """Handlers get the latest state of the object, and then its states before and after the change."""
+        """Call a handler for each change to a kind, with the object's latest state, and its states before and after."""
         self._cluster[kind].listen(lambda old, new: handler(latest, old, new) if (latest := new or old) else None)
 
     def _app_changed(self, app: App, old: App | None, new: App | None) -> None:
         self._wake_app(app.namespace, app.name)
         before, after = (
-            each and (each.uid, each.status.condition(homes.SANDBOXES_READY), each.generation) for each in (old, new)
+            each and (each.uid, each.status.condition(SANDBOXES_READY), each.generation) for each in (old, new)
         )
-        if before != after and (home := homes.sandbox_namespace(app)):
-            self._wake_home(home)
+        if before != after and (sandbox_ns := naming.sandbox_namespace(app)):
+            self._wake_namespace(sandbox_ns)
 
     def _namespace_changed(self, namespace: Child, old: Child | None, new: Child | None) -> None:
         for version in (old, new):
-            if owner := homes.app_of(version):
+            if owner := naming.app_of(version):
                 self.queue.add(self._apps.reconcile_app, *owner)
-        self._wake_home(namespace.name)
+        self._wake_namespace(namespace.name)
 
     def _thread_changed(self, thread: Thread, old: Thread | None, new: Thread | None) -> None:
         self.queue.add(self._threads.reconcile_thread, thread.namespace, thread.name)
         if old and (new is None or new.uid != old.uid):
             self._threads.forget(old)
-            for claim in self._sets.bound[old.namespace, old.name]:
-                self.queue.add(self._reaper.reconcile_orphan, claim.namespace, claim.name)
+            for pvc in self._sets.bound[old.namespace, old.name]:
+                self.queue.add(self._reaper.reconcile_orphan, pvc.namespace, pvc.name)
         if bool(old and waits_for_quota(old)) != bool(new and waits_for_quota(new)):
             self.queue.add(self._pool.reconcile_pool, thread.namespace)
 
-    def _claim_changed(self, claim: Claim, old: Claim | None, new: Claim | None) -> None:
+    def _pvc_changed(self, pvc: Pvc, old: Pvc | None, new: Pvc | None) -> None:
         if old and old.is_warm and not (new and new.is_warm):
-            self.queue.add(self._pool.reconcile_pool, claim.namespace, after=_REFILL_DELAY)
+            self.queue.add(self._pool.reconcile_pool, pvc.namespace, after=_REFILL_DELAY)
         if old and old.thread:
             self.queue.add(self._threads.reconcile_thread, old.namespace, old.thread)
         if new is None:
-            self.queue.add(self._departures.reconcile_namespace, claim.namespace)
+            self.queue.add(self._cleanup.reconcile_namespace, pvc.namespace)
         elif new.is_warm:
-            self._wake_starved(new.namespace)
-        self._part_changed(claim, old, new)
+            self._wake_quota_waiters(new.namespace)
+        self._part_changed(pvc, old, new)
 
     def _quota_changed(self, quota: Child, old: Child | None, new: Child | None) -> None:
-        self._wake_starved(quota.namespace)
+        self._wake_quota_waiters(quota.namespace)
         if quota.namespace in self._pool.trouble:
             self.queue.add(self._pool.reconcile_pool, quota.namespace, after=_REFILL_DELAY)
         if (old and old.body) != (new and new.body):
@@ -120,13 +124,13 @@ class Controller:
             self._wake_app(part.namespace, marks[labels.APP])
         elif ROLE in marks or (part.namespace, part.name) == (self._settings.namespace, self._canary.name):
             self._canary_changed()
-        elif part.name == FENCE:
+        elif part.name == OBJECT_NAME:
             self._wake_app_of(part.namespace)
-            self.queue.add(self._departures.reconcile_namespace, part.namespace)
+            self.queue.add(self._cleanup.reconcile_namespace, part.namespace)
 
     def _is_set(self, part: Resource) -> bool:
-        claim = self._cluster[kinds.CLAIMS].get(part.namespace, part.name)
-        return claim is not None and claim.is_workspace
+        pvc = self._cluster[kinds.PVCS].get(part.namespace, part.name)
+        return pvc is not None and pvc.is_workspace
 
     def _canary_changed(self) -> None:
         self.queue.add(self._canary.reconcile_canary, self._settings.namespace)
@@ -135,35 +139,35 @@ class Controller:
             self._wake_everything()
 
     def _wake_set(self, namespace: str, name: str) -> None:
-        claim = self._cluster[kinds.CLAIMS].get(namespace, name)
+        pvc = self._cluster[kinds.PVCS].get(namespace, name)
         self.queue.add(self._reaper.reconcile_orphan, namespace, name)
-        if claim and claim.thread:
-            self.queue.add(self._threads.reconcile_thread, namespace, claim.thread)
-        elif claim and claim.is_warm:
+        if pvc and pvc.thread:
+            self.queue.add(self._threads.reconcile_thread, namespace, pvc.thread)
+        elif pvc and pvc.is_warm:
             self.queue.add(self._pool.reconcile_pool, namespace)
 
-    def _wake_starved(self, namespace: str) -> None:
-        for thread in self._pool.starved[namespace]:
+    def _wake_quota_waiters(self, namespace: str) -> None:
+        for thread in self._pool.quota_waiters[namespace]:
             self.queue.add(self._threads.reconcile_thread, namespace, thread.name, after=0.1)
 
     def _wake_app(self, namespace: str, name: str) -> None:
         self.queue.add(self._apps.reconcile_app, namespace, name)
-        self.queue.add(self._departures.reconcile_database, namespace, name)
+        self.queue.add(self._cleanup.reconcile_database, namespace, name)
 
     def _wake_app_of(self, namespace: str) -> None:
-        if owner := homes.app_of(self._cluster[kinds.NAMESPACES].get("", namespace)):
+        if owner := naming.app_of(self._cluster[kinds.NAMESPACES].get("", namespace)):
             self.queue.add(self._apps.reconcile_app, *owner)
 
-    def _wake_home(self, namespace: str) -> None:
+    def _wake_namespace(self, namespace: str) -> None:
         self.queue.add(self._pool.reconcile_pool, namespace)
-        self.queue.add(self._departures.reconcile_namespace, namespace)
+        self.queue.add(self._cleanup.reconcile_namespace, namespace)
         for thread in sorted(self._threads_in[namespace], key=lambda thread: thread.status.phase == Phase.SUSPENDED):
             self.queue.add(self._threads.reconcile_thread, namespace, thread.name)
-        for claim in self._claims_in[namespace]:
-            self.queue.add(self._reaper.reconcile_orphan, namespace, claim.name)
+        for pvc in self._pvcs_in[namespace]:
+            self.queue.add(self._reaper.reconcile_orphan, namespace, pvc.name)
 
     def _wake_everything(self) -> None:
         for app in self._cluster[kinds.APPS].all():
             self.queue.add(self._apps.reconcile_app, app.namespace, app.name)
         for namespace in self._cluster[kinds.NAMESPACES].all():
-            self._wake_home(namespace.name)
+            self._wake_namespace(namespace.name)

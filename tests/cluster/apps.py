@@ -133,26 +133,28 @@ class Sandbox(Resource):
 
 class App(Resource):
     kind = "AgentApp"
-    home = None
+    sandbox_ns = None
 
     async def create(self, **spec):
         """Applies the app, and waits until its sandbox namespace is ready. With replicas=0 there is no runtime."""
         await self.cluster.apply(app_manifest(self.name, **spec), self.namespace)
         await self.because("Prepared", "SandboxesReady")
-        self.home = (await self.get())["status"]["sandboxNamespace"]
+        self.sandbox_ns = (await self.get())["status"]["sandboxNamespace"]
         return self
 
     async def sandbox(self, name="one", **spec):
-        return await Sandbox(self.cluster, name, self.home).create(**spec)
+        return await Sandbox(self.cluster, name, self.sandbox_ns).create(**spec)
 
     async def sandbox_of(self, thread_id):
         """The SandboxThread that the runtime last made for a thread."""
         found = [
-            it for it in await self.cluster.list("SandboxThread", self.home) if it["spec"]["threadId"] == thread_id
+            it
+            for it in await self.cluster.list("SandboxThread", self.sandbox_ns)
+            if it["spec"]["threadId"] == thread_id
         ]
         assert found, f"no SandboxThread for {thread_id}"
         newest = max(found, key=lambda item: item["metadata"]["creationTimestamp"])
-        return Sandbox(self.cluster, newest["metadata"]["name"], self.home)
+        return Sandbox(self.cluster, newest["metadata"]["name"], self.sandbox_ns)
 
     async def token(self):
         secret = await self.cluster.get("Secret", f"{self.name}-auth", self.namespace)
@@ -170,8 +172,8 @@ class App(Resource):
     async def remove(self):
         """Leaves nothing behind, whatever the deletion policy."""
         await self.delete()
-        if self.home:
-            await self.cluster.delete("Namespace", self.home)
+        if self.sandbox_ns:
+            await self.cluster.delete("Namespace", self.sandbox_ns)
 
 
 def as_admin(action):
@@ -280,7 +282,7 @@ def shared_app(**spec):
 
     def attach(cluster):
         app = App(cluster, made.name, made.namespace)
-        app.home = made.home
+        app.sandbox_ns = made.sandbox_ns
         return app
 
     async def remove(cluster):

@@ -46,7 +46,7 @@ async def test_from_an_empty_folder_to_a_new_tool_on_the_cluster(
     app = App(cluster, "helper", namespace)
     try:
         async with app.client() as api:
-            app.home = (await app.get())["status"]["sandboxNamespace"]
+            app.sandbox_ns = (await app.get())["status"]["sandboxNamespace"]
             asking = await cluster_model.asking_for("days_between", start="2026-01-01", end="2026-03-01")
             output = await threadyard(
                 "run", "/hello", "-m", asking, "--url", str(api.base_url), THREADYARD_TOKEN=await app.token()

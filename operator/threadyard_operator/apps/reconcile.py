@@ -3,17 +3,18 @@
 from collections.abc import Awaitable, Iterator
 
 from threadyard.specs.agentapp import AgentAppSpec, AgentAppStatus
-from threadyard_operator.apps import namespace as fences
+from threadyard_operator.apps import namespace as namespace_objects
 from threadyard_operator.apps import runtime, status
 from threadyard_operator.control import kinds, labels
 from threadyard_operator.control.api import ApiError
 from threadyard_operator.control.cluster import Cluster, now
 from threadyard_operator.control.conditions import READY, Blocked, Finding, Fine, Obstacle, conditions, is_news, refusal
-from threadyard_operator.control.objects import App, Claim, Resource, Unreadable
+from threadyard_operator.control.objects import App, Pvc, Resource, Unreadable
 from threadyard_operator.control.queue import soonest
 from threadyard_operator.control.settings import Settings
-from threadyard_operator.sandboxes import caps, homes, wills
-from threadyard_operator.sandboxes.canary import Canary
+from threadyard_operator.namespaces import caps, deletion_policy, naming
+from threadyard_operator.namespaces.state import SANDBOXES_READY, start_blocker_of
+from threadyard_operator.network.canary import Canary
 from threadyard_operator.sandboxes.pool import Pool
 from threadyard_operator.sandboxes.sets import require_storage_class
 
@@ -22,10 +23,10 @@ _RESYNC = 60
 _APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
 
 
-def excesses(spec: AgentAppSpec, settings: Settings) -> Iterator[str]:
-    yield from caps.placement_excesses("spec.runtime", spec.runtime, settings.caps)
-    yield from caps.template_excesses(spec.sandbox, settings)
-    yield from caps.quota_excesses(spec.sandbox.quota, settings.caps)
+def violations(spec: AgentAppSpec, settings: Settings) -> Iterator[str]:
+    yield from caps.placement_violations("spec.runtime", spec.runtime, settings.caps)
+    yield from caps.template_violations(spec.sandbox, settings)
+    yield from caps.quota_violations(spec.sandbox.quota, settings.caps)
     if not settings.caps.root and any(key.startswith(_APPARMOR) for key in spec.runtime.annotations):
         yield "spec.runtime.annotations: an AppArmor profile needs caps.root"
 
@@ -44,58 +45,71 @@ class Apps:
         app = self._cluster[kinds.APPS].get(namespace, name)
         if app is None or app.deleted_at:
             return None
-        home = homes.sandbox_namespace(app) or ""
+        sandbox_ns = naming.sandbox_namespace(app) or ""
         if isinstance(spec := app.spec, Unreadable):
             sandboxes = serving = Obstacle("InvalidSpec", spec.message, permanent=True)
-            return await self._report(app, home, {homes.SANDBOXES_READY: sandboxes, status.RUNTIME_AVAILABLE: serving})
-        refused = caps.refusal(excesses(spec, self._settings))
+            return await self._report(app, sandbox_ns, {SANDBOXES_READY: sandboxes, status.RUNTIME_AVAILABLE: serving})
+        refused = caps.refusal(violations(spec, self._settings))
         # Through a blip, a namespace that is known to be prepared stays so: saying otherwise holds back its sandboxes.
-        prepared = homes.hold(app) is None
+        prepared = start_blocker_of(app) is None
         findings = {
-            homes.SANDBOXES_READY: await _attempt(self._fence(app, spec, home, refused), hide_blips=prepared),
-            status.RUNTIME_AVAILABLE: await _attempt(self._serve(app, spec, home, refused)),
+            SANDBOXES_READY: await _attempt(
+                self._prepare_namespace(app, spec, sandbox_ns, refused), hide_blips=prepared
+            ),
+            status.RUNTIME_AVAILABLE: await _attempt(self._serve(app, spec, sandbox_ns, refused)),
         }
         if spec.sandbox.warm:
             healthy = Fine("Healthy", "Nothing keeps the pool from filling.")
-            findings[status.WARM_POOL_HEALTHY] = self._pool.trouble.get(home, healthy)
-        return await self._report(app, home, findings)
+            findings[status.WARM_POOL_HEALTHY] = self._pool.trouble.get(sandbox_ns, healthy)
+        return await self._report(app, sandbox_ns, findings)
 
-    async def _fence(self, app: App, spec: AgentAppSpec, home: str, refused: Obstacle | None) -> Finding:
+    async def _prepare_namespace(
+        self, app: App, spec: AgentAppSpec, sandbox_ns: str, refused: Obstacle | None
+    ) -> Finding:
         # Even a refused spec has its deletion policy recorded: an old Delete must not outlast a change to Retain.
-        if refused and not self._cluster[kinds.NAMESPACES].get("", home):
+        if refused and not self._cluster[kinds.NAMESPACES].get("", sandbox_ns):
             return refused
-        await self._ensure_namespace(app, spec, home)
-        await self._cluster.ensure(kinds.POLICIES, fences.default_deny(home))
+        await self._ensure_namespace(app, spec, sandbox_ns)
+        await self._cluster.ensure(kinds.POLICIES, namespace_objects.default_deny(sandbox_ns))
         if refused:
             return refused
-        await self._cluster.ensure(kinds.QUOTAS, fences.quota(home, spec, self._settings))
-        await self._cluster.ensure(kinds.LIMIT_RANGES, fences.limit_range(home))
-        await self._cluster.ensure(kinds.ROLE_BINDINGS, fences.role_binding(home, app, self._settings))
-        return Fine("Prepared", f"Sandboxes run in the namespace {home}.")
+        await self._cluster.ensure(kinds.QUOTAS, namespace_objects.quota(sandbox_ns, spec, self._settings))
+        await self._cluster.ensure(kinds.LIMIT_RANGES, namespace_objects.limit_range(sandbox_ns))
+        await self._cluster.ensure(kinds.ROLE_BINDINGS, namespace_objects.role_binding(sandbox_ns, app, self._settings))
+        return Fine("Prepared", f"Sandboxes run in the namespace {sandbox_ns}.")
 
-    async def _ensure_namespace(self, app: App, spec: AgentAppSpec, home: str) -> None:
-        live = self._cluster[kinds.NAMESPACES].get("", home)
+    async def _ensure_namespace(self, app: App, spec: AgentAppSpec, sandbox_ns: str) -> None:
+        live = self._cluster[kinds.NAMESPACES].get("", sandbox_ns)
         offered = live and live.labels[labels.SANDBOXES] == labels.OFFERED
-        if spec.sandbox.namespace and not (offered and homes.app_of(live) == (app.namespace, app.name)):
+        if spec.sandbox.namespace and not (offered and naming.app_of(live) == (app.namespace, app.name)):
             message = (
-                f"The namespace {home} is not offered to this app. An administrator can label it "
-                f"{labels.SANDBOXES}={labels.OFFERED} and annotate it {labels.APP}={homes.app_key(app)}."
+                f"The namespace {sandbox_ns} is not offered to this app. An administrator can label it "
+                f"{labels.SANDBOXES}={labels.OFFERED} and annotate it {labels.APP}={naming.app_key(app)}."
             )
             raise Blocked(Obstacle("NamespaceNotOffered", message, permanent=True))
         if live is None:
             live = await self._cluster.ensure(
-                kinds.NAMESPACES, fences.namespace(app, spec, home, self._will(app, spec, None), self._settings)
+                kinds.NAMESPACES,
+                namespace_objects.namespace(
+                    app, spec, sandbox_ns, self._policy_annotations(app, spec, None), self._settings
+                ),
             )
         if live.deleted_at:
-            raise Blocked(Obstacle("NamespaceTerminating", f"The namespace {home} is being deleted.", alarming=False))
-        manifest = fences.namespace(app, spec, home, self._will(app, spec, live), self._settings)
+            raise Blocked(
+                Obstacle("NamespaceTerminating", f"The namespace {sandbox_ns} is being deleted.", alarming=False)
+            )
+        manifest = namespace_objects.namespace(
+            app, spec, sandbox_ns, self._policy_annotations(app, spec, live), self._settings
+        )
         await self._cluster.ensure(kinds.NAMESPACES, manifest)
 
-    def _will(self, app: App, spec: AgentAppSpec, bearer: Resource | None) -> dict[str, str]:
-        return wills.will(homes.app_key(app), spec, bearer, self._cluster[kinds.CRDS].get("", wills.APP_CRD))
+    def _policy_annotations(self, app: App, spec: AgentAppSpec, resource: Resource | None) -> dict[str, str]:
+        return deletion_policy.annotations(
+            naming.app_key(app), spec, resource, self._cluster[kinds.CRDS].get("", deletion_policy.APP_CRD)
+        )
 
-    async def _serve(self, app: App, spec: AgentAppSpec, home: str, refused: Obstacle | None) -> Finding:
-        cluster, config = self._cluster, runtime.config(app, spec, home)
+    async def _serve(self, app: App, spec: AgentAppSpec, sandbox_ns: str, refused: Obstacle | None) -> Finding:
+        cluster, config = self._cluster, runtime.config(app, spec, sandbox_ns)
         database = await self._ensure_database(app, spec, refused)
         if refused:
             return refused
@@ -110,21 +124,24 @@ class Apps:
         finding = status.runtime_finding(deployment, self._pods[app.namespace, app.name], database, now())
         return no_token if no_token and isinstance(finding, Obstacle) and not finding.alarming else finding
 
-    async def _ensure_database(self, app: App, spec: AgentAppSpec, refused: Obstacle | None) -> Claim | None:
-        """One that is left from before a move to Postgres still follows the deletion policy."""
-        if not (database := self._cluster[kinds.CLAIMS].get(app.namespace, runtime.database_name(app.name))):
+    async def _ensure_database(self, app: App, spec: AgentAppSpec, refused: Obstacle | None) -> Pvc | None:
+        """Create the SQLite PVC if it is needed, and record the deletion policy on it.
+
+        One that is left from before a move to Postgres still follows the deletion policy.
+        """
+        if not (database := self._cluster[kinds.PVCS].get(app.namespace, runtime.database_name(app.name))):
             if spec.storage.postgres:
                 return None
             if refused:
                 raise Blocked(refused)
             require_storage_class(self._cluster, spec.storage.sqlite)
-            database = await self._cluster.create(kinds.CLAIMS, runtime.database(app, spec))
-        if (will := self._will(app, spec, database)).items() <= database.annotations.items():
+            database = await self._cluster.create(kinds.PVCS, runtime.database(app, spec))
+        if (policy := self._policy_annotations(app, spec, database)).items() <= database.annotations.items():
             return database
-        return await self._cluster.patch(kinds.CLAIMS, database, {"metadata": {"annotations": will}})
+        return await self._cluster.patch(kinds.PVCS, database, {"metadata": {"annotations": policy}})
 
     async def _ensure_token(self, app: App) -> Obstacle | None:
-        """A Secret that exists is left alone, so a team can bring or rotate its own token.
+        """Create the token's Secret, unless it exists: a team can bring or rotate its own token.
 
         A dry run finds out: a real create is charged to the team's quota even when it ends in a conflict. A refusal
         may be of a Secret that is already there, so it stops nothing.
@@ -137,9 +154,9 @@ class Apps:
             return None if error.status == 409 else refusal(error)
         return None
 
-    async def _report(self, app: App, home: str, findings: dict[str, Finding]) -> float | None:
+    async def _report(self, app: App, sandbox_ns: str, findings: dict[str, Finding]) -> float | None:
         findings[status.POLICY_ENFORCED] = self._canary.finding
-        needed = [homes.SANDBOXES_READY, status.RUNTIME_AVAILABLE]
+        needed = [SANDBOXES_READY, status.RUNTIME_AVAILABLE]
         needed += [status.POLICY_ENFORCED] if self._settings.network.require_enforcement else []
         deployment = self._cluster[kinds.DEPLOYMENTS].get(app.namespace, app.name)
         wanted = AgentAppStatus(
@@ -150,7 +167,7 @@ class Apps:
             replicas=deployment.replicas if deployment else 0,
             selector=runtime.selector_text(app),
             url=runtime.url(app),
-            sandbox_namespace=home or None,
+            sandbox_namespace=sandbox_ns or None,
         )
         obstacles = {type_: finding for type_, finding in findings.items() if isinstance(finding, Obstacle)}
         if wanted != app.status:

@@ -1,4 +1,4 @@
-"""The objects that serve an app's API, in the AgentApp's own namespace."""
+"""Build the objects that serve an app's API, in the AgentApp's own namespace."""
 
 import math
 import secrets
@@ -13,16 +13,16 @@ from threadyard_operator.control.drift import digest
 from threadyard_operator.control.kinds import (
     APPS,
     BUDGETS,
-    CLAIMS,
     CONFIG_MAPS,
     DEPLOYMENTS,
+    PVCS,
     SECRETS,
     SERVICE_ACCOUNTS,
     SERVICES,
 )
 from threadyard_operator.control.objects import App, Manifest
+from threadyard_operator.control.pod_specs import container_security, placed, pod_security, pvc_spec
 from threadyard_operator.control.settings import Settings
-from threadyard_operator.sandboxes.manifests import claim_spec, container_security, placed, pod_security
 
 CONTAINER = "runtime"
 PORT = 8000
@@ -72,9 +72,9 @@ def token_secret(app: App) -> Manifest:
 
 
 def database(app: App, spec: AgentAppSpec) -> Manifest:
-    """No owner reference: the deletion policy decides what becomes of it, not the garbage collector."""
+    """The PVC for SQLite. It has no owner reference: the deletion policy decides what becomes of it."""
     metadata = {"name": database_name(app.name), "namespace": app.namespace, "labels": _selector(app)}
-    return CLAIMS.manifest(metadata, spec=claim_spec(spec.storage.sqlite))
+    return PVCS.manifest(metadata, spec=pvc_spec(spec.storage.sqlite))
 
 
 def config(app: App, spec: AgentAppSpec, sandbox_namespace: str) -> Manifest:
@@ -97,13 +97,16 @@ def service(app: App) -> Manifest:
 
 
 def budget(app: App) -> Manifest:
-    """One Pod at a time, so that a single replica never blocks the drain of a node."""
+    """The PodDisruptionBudget. It lets one Pod go at a time, so a single replica never blocks a node's drain."""
     spec = {"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow"}
     return BUDGETS.manifest(_metadata(app, app.name), spec=spec | {"selector": {"matchLabels": _selector(app)}})
 
 
 def deployment(app: App, spec: AgentAppSpec, config: Manifest, settings: Settings, *, on_sqlite: bool) -> Manifest:
-    """`on_sqlite`: a Pod still has the SQLite volume, and must not serve beside those on Postgres."""
+    """The runtime's Deployment.
+
+    `on_sqlite`: a Pod still has the SQLite volume, and must not serve beside those on Postgres.
+    """
     state: Manifest = {"persistentVolumeClaim": {"claimName": database_name(app.name)}}
     volumes: dict[str, tuple[str, Manifest]] = {
         "config": (_CONFIG_PATH, {"configMap": {"name": config["metadata"]["name"]}}),
@@ -163,7 +166,7 @@ def _spread(app: App, key: str) -> Manifest:
 
 
 def _environment(spec: AgentAppSpec) -> list[Manifest]:
-    """The operator's variables win over the author's."""
+    """The container's variables. The operator's win over the author's."""
     ours: dict[str, Manifest] = {
         "THREADYARD_AGENTAPP": {"value": f"{_CONFIG_PATH}/{_CONFIG_FILE}"},
         "THREADYARD_STATE_DIR": {"value": _STATE_PATH},

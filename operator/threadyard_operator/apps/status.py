@@ -1,20 +1,20 @@
-"""An AgentApp's conditions, from what was observed."""
+"""Derive an AgentApp's conditions from what was observed."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from threadyard_operator.apps.runtime import CONTAINER
 from threadyard_operator.control.conditions import Finding, Fine, Obstacle
-from threadyard_operator.control.objects import Claim, Deployment, Pod
+from threadyard_operator.control.diagnosis import diagnose
+from threadyard_operator.control.objects import Deployment, Pod, Pvc
 from threadyard_operator.control.queue import soonest
-from threadyard_operator.sandboxes.diagnosis import diagnose
 
 RUNTIME_AVAILABLE = "RuntimeAvailable"
 POLICY_ENFORCED = "NetworkPolicyEnforced"
 WARM_POOL_HEALTHY = "WarmPoolHealthy"
 
 
-def runtime_finding(deployment: Deployment, pods: Iterable[Pod], database: Claim | None, now: datetime) -> Finding:
+def runtime_finding(deployment: Deployment, pods: Iterable[Pod], database: Pvc | None, now: datetime) -> Finding:
     if (wanted := deployment.body["spec"]["replicas"]) == 0:
         return Obstacle("ScaledToZero", "spec.replicas is 0.", alarming=False)
     counts = {deployment.replicas, deployment.updated, deployment.available}

@@ -1,1 +1,1 @@
-"""The machinery that every reconciler stands on: the cache, the work queue, conditions and API writes."""
+"""What every reconciler uses: the cache, the work queue, conditions, API writes and shared parts of Pods."""

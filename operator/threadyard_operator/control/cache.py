@@ -1,4 +1,4 @@
-"""What the operator believes is in the cluster.
+"""The operator's cache of the cluster's objects.
 
 Three sources feed it, in any order: watch events, the answers to our own writes, and periodic lists. An older version
 never replaces a newer one, and a deleted object never comes back.

@@ -1,4 +1,4 @@
-"""Reads from the cache, and writes that go through it: a reconcile always sees what the last one wrote."""
+"""Read objects from the cache, and write them through it, so that a reconcile sees what the last one wrote."""
 
 import logging
 from datetime import UTC, datetime
@@ -28,20 +28,23 @@ class Cluster:
         self.api = api
         self._cache = cache
         # Each deleted app as it last was. One can go before a change to its policy or retention has been recorded.
-        self.departed: dict[tuple[str, str], App] = {}
-        cache[APPS].listen(self._note_departure)
+        self.deleted_apps: dict[tuple[str, str], App] = {}
+        cache[APPS].listen(self._remember_deleted_app)
 
-    def _note_departure(self, old: App | None, new: App | None) -> None:
+    def _remember_deleted_app(self, old: App | None, new: App | None) -> None:
         if new:
-            self.departed.pop((new.namespace, new.name), None)
+            self.deleted_apps.pop((new.namespace, new.name), None)
         elif old:
-            self.departed[old.namespace, old.name] = old
+            self.deleted_apps[old.namespace, old.name] = old
 
     def __getitem__(self, kind: Kind[R]) -> Store[R]:
         return self._cache[kind]
 
     async def relist(self, kind: Kind[R]) -> None:
-        """Replace the cache with the truth. A watch that restarts never reports the deletions that it missed."""
+        """Replace a kind's cache with a fresh list.
+
+        A watch that restarts never reports the deletions that it missed.
+        """
         uids, version = [], 0
         try:
             async for page in self.api.pages(kind.path(), kind.selector):
@@ -139,7 +142,7 @@ class Cluster:
         return True
 
     async def _catch_up(self, kind: Kind[R], resource: R, error: ApiError) -> None:
-        """After a stale write, learn the truth directly: the watch may be the thing that is broken."""
+        """Read an object again after a stale write, since the watch may be what is broken."""
         if error.is_stale and (live := await self.read(kind, resource.namespace, resource.name)):
             if live.uid == resource.uid and kind.selects(live):
                 self[kind].put(live)

@@ -1,4 +1,4 @@
-"""Why something is not ready, and how that is written as conditions."""
+"""Findings, which say why something is or is not ready, and the status conditions that are written from them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ Finding = Fine | Obstacle
 
 
 class Blocked(Exception):
-    """Ends a reconcile's steps, and becomes its status."""
+    """Raised to end a reconcile early. Its obstacle becomes the status."""
 
     def __init__(self, obstacle: Obstacle) -> None:
         super().__init__(obstacle.message)
@@ -44,7 +44,7 @@ class Blocked(Exception):
 
 
 def refusal(error: ApiError) -> Obstacle:
-    """What a failed write means to the user."""
+    """Turn a failed API write into an obstacle for the status."""
     message = str(error)
     if any(phrase in message for phrase in _NOT_YET):
         return Obstacle("Starting", "The namespace is being prepared.", alarming=False, recheck=0.2)

@@ -1,4 +1,4 @@
-"""Whether a live object still is what its manifest says, so that a reconcile that changes nothing writes nothing."""
+"""Compare a live object with its manifest, so that a reconcile that changes nothing writes nothing."""
 
 import hashlib
 import json
@@ -38,7 +38,7 @@ def _covers(live: object, wanted: object) -> bool:
 
 
 def _same_quantity(live: object, wanted: object) -> bool:
-    """The server rewrites 0.5 as 500m, and 10000 as 10k."""
+    """Whether two quantities are equal. The server rewrites 0.5 as 500m, and 10000 as 10k."""
     try:
         return isinstance(live, str) and parse_quantity(live) == parse_quantity(str(wanted))
     except ValueError:

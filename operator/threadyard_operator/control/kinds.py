@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from threadyard.specs.crds import CRD_LABEL
 from threadyard.specs.status import API_VERSION
 from threadyard_operator.control import labels
-from threadyard_operator.control.objects import App, Child, Claim, Deployment, Manifest, Pod, Resource, Thread
+from threadyard_operator.control.objects import App, Child, Deployment, Manifest, Pod, Pvc, Resource, Thread
 
 R = TypeVar("R", bound=Resource)
 
@@ -47,7 +47,7 @@ CRDS = Kind("CustomResourceDefinition", "apiextensions.k8s.io/v1", "customresour
 NAMESPACES = Kind("Namespace", "v1", "namespaces", Child, selector=labels.SANDBOXES)
 STORAGE_CLASSES = Kind("StorageClass", "storage.k8s.io/v1", "storageclasses", Resource, selector=None)
 PODS = Kind("Pod", "v1", "pods", Pod)
-CLAIMS = Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", Claim)
+PVCS = Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", Pvc)
 POLICIES = Kind("NetworkPolicy", "networking.k8s.io/v1", "networkpolicies", Child)
 QUOTAS = Kind("ResourceQuota", "v1", "resourcequotas", Child)
 LIMIT_RANGES = Kind("LimitRange", "v1", "limitranges", Child)
@@ -59,7 +59,7 @@ SERVICE_ACCOUNTS = Kind("ServiceAccount", "v1", "serviceaccounts", Child)
 CONFIG_MAPS = Kind("ConfigMap", "v1", "configmaps", Child)
 
 WATCHED: tuple[Kind[Any], ...] = (
-    *(APPS, THREADS, CRDS, NAMESPACES, STORAGE_CLASSES, PODS, CLAIMS, POLICIES),
+    *(APPS, THREADS, CRDS, NAMESPACES, STORAGE_CLASSES, PODS, PVCS, POLICIES),
     *(QUOTAS, LIMIT_RANGES, ROLE_BINDINGS, DEPLOYMENTS, BUDGETS, SERVICES, SERVICE_ACCOUNTS, CONFIG_MAPS),
 )
 

@@ -16,7 +16,8 @@ DIGEST = f"{GROUP}/digest"
 SANDBOXES = f"{GROUP}/sandboxes"
 OWNED, OFFERED, STANDALONE = "owned", "offered", "standalone"
 DELETION_POLICY = f"{GROUP}/deletion-policy"
-WITNESS = f"{GROUP}/witness"
+# Beside the policy: the app that it was recorded for, and the UIDs that the CRD and this object had then.
+RECORDED_FOR = f"{GROUP}/witness"
 # On a namespace, its app's. On a PVC, its thread's own.
 RETENTION = f"{GROUP}/retention"
 

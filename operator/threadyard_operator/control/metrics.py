@@ -17,10 +17,10 @@ class Metrics:
         self.reconcile_seconds = Histogram(
             "threadyard_operator_reconcile_seconds", "How long a reconcile took.", ["controller"], registry=registry
         )
-        self.claims = Counter(
+        self.starts = Counter(
             "threadyard_sandbox_claims", "Sandboxes started: warm, cold or wake.", ["start"], registry=registry
         )
-        self.claim_seconds = Histogram(
+        self.start_seconds = Histogram(
             "threadyard_sandbox_claim_seconds",
             "From the operator seeing a claim until the sandbox is Running.",
             ["start"],
@@ -38,5 +38,5 @@ class Metrics:
         )
         # Prometheus sees no increase in a series that is born with its first event.
         for start in ("warm", "cold", "wake"):
-            self.claims.labels(start)
-            self.claim_seconds.labels(start)
+            self.starts.labels(start)
+            self.start_seconds.labels(start)

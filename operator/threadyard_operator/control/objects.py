@@ -45,7 +45,7 @@ class Resource(View):
 
 
 class Child(Resource):
-    """An object that is held to a manifest, so all of it is kept."""
+    """An object that is kept whole, to be compared with its manifest."""
 
     body: Manifest
 
@@ -108,7 +108,7 @@ class Pod(Resource):
         return not self.deleted_at and self.phase == "Running" and ready is not None and ready.status == "True"
 
 
-class Claim(Resource):
+class Pvc(Resource):
     phase: str = _at("status", "phase", default="Pending")
     storage_class: str | None = _at("spec", "storageClassName")
 

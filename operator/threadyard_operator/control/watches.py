@@ -30,11 +30,11 @@ class Watches:
             self._follow(kind)
 
     async def fill(self) -> None:
-        """The barrier: after this, what the cache lacks does not exist."""
+        """List every kind into the cache. After this, what the cache lacks does not exist."""
         for kind in WATCHED:
             await self._cluster.relist(kind)
 
-    def distrust(self, *kinds: Kind[Any]) -> None:
+    def mark_stale(self, *kinds: Kind[Any]) -> None:
         """List these kinds again soon, or all."""
         self._suspect.update(kinds or WATCHED)
         self._alarm.set()
@@ -46,7 +46,7 @@ class Watches:
                 await asyncio.wait_for(self._alarm.wait(), due - time.monotonic())
             if time.monotonic() >= due:
                 due += _RELIST_EVERY
-                self.distrust()
+                self.mark_stale()
             await asyncio.sleep(_SETTLE)
             self._alarm.clear()
             while self._suspect:
@@ -57,7 +57,7 @@ class Watches:
             await self._cluster.relist(kind)
         except ApiError as error:
             log.warning("%s could not be listed: %s", kind.plural, error)
-            self.distrust(kind)
+            self.mark_stale(kind)
             await asyncio.sleep(_SETTLE)
 
     def _follow(self, kind: Kind[Any]) -> None:
@@ -74,7 +74,7 @@ class Watches:
                 self._cluster.observe(kind, raw)
             # An event with no type comes from a list: the watch has started, or started over after a gap.
             if event["type"] is None:
-                self.distrust(kind)
+                self.mark_stale(kind)
 
 
 def _settings() -> kopf.OperatorSettings:

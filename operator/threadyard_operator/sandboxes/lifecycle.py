@@ -1,4 +1,4 @@
-"""What should become of a sandbox, decided with no I/O."""
+"""Decide whether a sandbox runs, sleeps or expires, with no I/O."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from threadyard.specs.sandboxthread import Phase, SandboxThreadSpec, SandboxThreadStatus
 from threadyard.specs.units import Retention
-from threadyard_operator.sandboxes.homes import Home
+from threadyard_operator.namespaces.state import NamespaceState
 
 # An app's expired SandboxThread stays this long, for whoever wonders where the files went.
 _EXPIRED_IS_SHOWN = timedelta(hours=24)
@@ -25,12 +25,12 @@ class Decision:
     lasts: float | None = None
 
 
-def retention_of(own: Retention | None, home: Home) -> Retention:
-    if home.kind == "closed":
+def retention_of(own: Retention | None, ns_state: NamespaceState) -> Retention:
+    if ns_state.kind == "closed":
         return "forever"
-    if home.doomed:
+    if ns_state.purging:
         return timedelta(0)
-    return home.retention if own is None else own
+    return ns_state.retention if own is None else own
 
 
 def time_left(since: datetime, retention: Retention, now: datetime) -> float | None:
@@ -38,33 +38,35 @@ def time_left(since: datetime, retention: Retention, now: datetime) -> float | N
     return None if isinstance(retention, str) else (since - now + retention).total_seconds()
 
 
-def decide(spec: SandboxThreadSpec, status: SandboxThreadStatus, home: Home, now: datetime) -> Decision:
+def decide(spec: SandboxThreadSpec, status: SandboxThreadStatus, ns_state: NamespaceState, now: datetime) -> Decision:
     if status.phase == Phase.EXPIRED:
         return Decision(Fate.EXPIRE)
-    if not home.app_is_gone and (spec.active_until is None or now < spec.active_until):
+    if not ns_state.app_is_gone and (spec.active_until is None or now < spec.active_until):
         return Decision(Fate.RUN, (spec.active_until - now).total_seconds() if spec.active_until else None)
     # Counted from the observed stop, so an activeUntil far in the past suspends and does not destroy.
     if status.suspended_at is None:
         return Decision(Fate.SLEEP, 0)
-    left = time_left(_last_use(spec, status.suspended_at, home), retention_of(spec.retention, home), now)
+    left = time_left(_last_use(spec, status.suspended_at, ns_state), retention_of(spec.retention, ns_state), now)
     return Decision(Fate.SLEEP, left) if left is None or left > 0 else Decision(Fate.EXPIRE)
 
 
-def _last_use(spec: SandboxThreadSpec, suspended_at: datetime, home: Home) -> datetime:
-    return suspended_at if home.doomed or spec.active_until is None else max(suspended_at, spec.active_until)
+def _last_use(spec: SandboxThreadSpec, suspended_at: datetime, ns_state: NamespaceState) -> datetime:
+    return suspended_at if ns_state.purging or spec.active_until is None else max(suspended_at, spec.active_until)
 
 
-def was_deleted(spec: SandboxThreadSpec, home: Home) -> bool:
+def was_deleted(spec: SandboxThreadSpec, ns_state: NamespaceState) -> bool:
     """Whether an app's runtime has deleted the thread, rather than left it to grow old."""
-    return home.kind == "app" and spec.retention == timedelta(0)
+    return ns_state.kind == "app" and spec.retention == timedelta(0)
 
 
-def until_forgotten(spec: SandboxThreadSpec, status: SandboxThreadStatus, home: Home, now: datetime) -> float | None:
+def until_forgotten(
+    spec: SandboxThreadSpec, status: SandboxThreadStatus, ns_state: NamespaceState, now: datetime
+) -> float | None:
     """Seconds until an expired SandboxThread is itself removed. A standalone one is its author's to remove."""
-    if home.kind != "app" or status.suspended_at is None:
+    if ns_state.kind != "app" or status.suspended_at is None:
         return None
-    if home.doomed or was_deleted(spec, home):
+    if ns_state.purging or was_deleted(spec, ns_state):
         return 0
-    since = _last_use(spec, status.suspended_at, home)
-    left = time_left(since, retention_of(spec.retention, home), now)
+    since = _last_use(spec, status.suspended_at, ns_state)
+    left = time_left(since, retention_of(spec.retention, ns_state), now)
     return None if left is None else left + _EXPIRED_IS_SHOWN.total_seconds()

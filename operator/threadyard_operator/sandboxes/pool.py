@@ -10,32 +10,32 @@ from threadyard_operator.control import labels
 from threadyard_operator.control.api import ApiError
 from threadyard_operator.control.cluster import Cluster, now
 from threadyard_operator.control.conditions import QUOTA_EXCEEDED, READY, Blocked, Obstacle, refusal
-from threadyard_operator.control.kinds import CLAIMS, THREADS
-from threadyard_operator.control.objects import Claim, Pod, Thread
+from threadyard_operator.control.diagnosis import diagnose
+from threadyard_operator.control.kinds import PVCS, THREADS
+from threadyard_operator.control.objects import Pod, Pvc, Thread
 from threadyard_operator.control.queue import soonest
+from threadyard_operator.namespaces.state import cached_state
+from threadyard_operator.network.canary import Canary
 from threadyard_operator.sandboxes import manifests
-from threadyard_operator.sandboxes.canary import Canary
-from threadyard_operator.sandboxes.diagnosis import diagnose
-from threadyard_operator.sandboxes.homes import cached_home
 from threadyard_operator.sandboxes.sets import Sets, require_storage_class
 
 # Seconds. A set that is stuck this long is replaced. Waiting for a new node takes less.
 _GIVE_UP = 300
-_STARVED = Obstacle(QUOTA_EXCEEDED, "The pool is empty while a thread waits for the quota.")
+_NO_QUOTA = Obstacle(QUOTA_EXCEEDED, "The pool is empty while a thread waits for the quota.")
 
 
-def is_fresh(claim: Claim, pod: Pod | None, template: SandboxTemplate) -> bool:
+def is_fresh(pvc: Pvc, pod: Pod | None, template: SandboxTemplate) -> bool:
     """Whether a warm set is what the template would make now. Its policy is updated in place."""
     return (
-        not claim.deleted_at
-        and manifests.is_claim_of(claim, template.workspace)
+        not pvc.deleted_at
+        and manifests.pvc_matches(pvc, template.workspace)
         and (pod is None or pod.annotations.get(labels.DIGEST) == manifests.pod_digest(template))
     )
 
 
-def stuck_for(claim: Claim, pod: Pod | None, at: datetime) -> float:
+def stuck_for(pvc: Pvc, pod: Pod | None, at: datetime) -> float:
     """Seconds for which a set has had trouble that another set might not: a dead node, or a volume in a full zone."""
-    obstacle = pod and diagnose(pod, CONTAINER, claim, at)
+    obstacle = pod and diagnose(pod, CONTAINER, pvc, at)
     if pod is None or not obstacle or not obstacle.alarming or obstacle.permanent:
         return 0
     return (at - (pod.deleted_at or pod.created_at)).total_seconds()
@@ -54,15 +54,19 @@ class Pool:
         self._on_trouble = on_trouble
         # By namespace: the name of a create that may yet land. It is tried again, so the pool never overshoots.
         self._unconfirmed: dict[str, str] = {}
-        self.starved = cluster[THREADS].index(lambda thread: thread.namespace if waits_for_quota(thread) else None)
+        self.quota_waiters = cluster[THREADS].index(
+            lambda thread: thread.namespace if waits_for_quota(thread) else None
+        )
         self.trouble: dict[str, Obstacle] = {}
 
     async def reconcile_pool(self, namespace: str, _: str) -> float | None:
-        home = self._canary.restrict(cached_home(self._cluster, namespace))
-        template = None if home.barred else home.sandbox
+        ns_state = cached_state(self._cluster, namespace).restricted_by(self._canary.obstacle)
+        template = None if ns_state.run_blocker else ns_state.sandbox
         await self._trim(namespace, template)
-        obstacles = await self._run(namespace, template, home.held) if template else []
-        obstacles += filter(None, [home.barred, home.held, _STARVED if self.starved[namespace] else None])
+        obstacles = await self._run(namespace, template, ns_state.start_blocker) if template else []
+        obstacles += filter(
+            None, [ns_state.run_blocker, ns_state.start_blocker, _NO_QUOTA if self.quota_waiters[namespace] else None]
+        )
         trouble = next((obstacle for obstacle in obstacles if obstacle.alarming), None)
         before = self.trouble.pop(namespace, None)
         if trouble:
@@ -73,42 +77,42 @@ class Pool:
 
     def _size(self, namespace: str, template: AppSandbox | None) -> int:
         # A real thread that waits for quota comes before every warm set.
-        return template.warm if template and not self.starved[namespace] else 0
+        return template.warm if template and not self.quota_waiters[namespace] else 0
 
     def _count(self, namespace: str) -> int:
-        """Sets that are terminating count too, unless a dead node has kept them so."""
-        ends = [claim.deleted_at for claim in self._sets.warm[namespace]]
+        """The number of warm sets. Those that are terminating count too, unless a dead node has kept them so."""
+        ends = [pvc.deleted_at for pvc in self._sets.warm[namespace]]
         return sum(end is None or (now() - end).total_seconds() < _GIVE_UP / 5 for end in ends)
 
     async def _trim(self, namespace: str, template: AppSandbox | None) -> None:
-        warm = sorted(self._sets.warm[namespace], key=lambda claim: (claim.created_at, claim.name))
-        fresh = [claim for claim in warm if template and is_fresh(claim, self._sets.pod(claim), template)]
-        fresh = [claim for claim in fresh if stuck_for(claim, self._sets.pod(claim), now()) < _GIVE_UP]
-        kept = {claim.name for claim in fresh[: self._size(namespace, template)]}
-        for claim in warm:
-            if claim.name not in kept:
-                # The PVC goes first, and only if unchanged: a thread may be claiming it at this moment.
-                await self._cluster.delete(CLAIMS, claim, if_unchanged=True)
-                await self._sets.stop(namespace, claim.name)
+        warm = sorted(self._sets.warm[namespace], key=lambda pvc: (pvc.created_at, pvc.name))
+        fresh = [pvc for pvc in warm if template and is_fresh(pvc, self._sets.pod(pvc), template)]
+        fresh = [pvc for pvc in fresh if stuck_for(pvc, self._sets.pod(pvc), now()) < _GIVE_UP]
+        kept = {pvc.name for pvc in fresh[: self._size(namespace, template)]}
+        for pvc in warm:
+            if pvc.name not in kept:
+                # The PVC goes first, and only if unchanged: a thread may be binding it at this moment.
+                await self._cluster.delete(PVCS, pvc, if_unchanged=True)
+                await self._sets.stop(namespace, pvc.name)
 
-    async def _run(self, namespace: str, template: AppSandbox, held: Obstacle | None) -> list[Obstacle]:
+    async def _run(self, namespace: str, template: AppSandbox, start_blocker: Obstacle | None) -> list[Obstacle]:
         obstacles = []
-        for name in [claim.name for claim in self._sets.warm[namespace]]:
-            claim = self._cluster[CLAIMS].get(namespace, name)
-            if claim and claim.is_warm and not claim.deleted_at:
-                obstacles.append(await self._start(claim, template, held))
+        for name in [pvc.name for pvc in self._sets.warm[namespace]]:
+            pvc = self._cluster[PVCS].get(namespace, name)
+            if pvc and pvc.is_warm and not pvc.deleted_at:
+                obstacles.append(await self._start(pvc, template, start_blocker))
         # Nothing is added while one of the others is in trouble.
-        while not held and self._count(namespace) < self._size(namespace, template):
+        while not start_blocker and self._count(namespace) < self._size(namespace, template):
             if any(obstacle and obstacle.alarming for obstacle in obstacles):
                 break
-            obstacles.append(await self._start(namespace, template, held))
+            obstacles.append(await self._start(namespace, template, start_blocker))
         return [obstacle for obstacle in obstacles if obstacle]
 
-    async def _start(self, claim: Claim | str, template: AppSandbox, held: Obstacle | None) -> Obstacle | None:
+    async def _start(self, pvc: Pvc | str, template: AppSandbox, start_blocker: Obstacle | None) -> Obstacle | None:
         """Start a set, or a new one in the given namespace."""
         try:
             await self._sets.start(
-                await self._add(claim, template) if isinstance(claim, str) else claim, template, held
+                await self._add(pvc, template) if isinstance(pvc, str) else pvc, template, start_blocker
             )
         except Blocked as blocked:
             return blocked.obstacle
@@ -118,10 +122,10 @@ class Pool:
             return obstacle
         return None
 
-    async def _add(self, namespace: str, template: AppSandbox) -> Claim:
+    async def _add(self, namespace: str, template: AppSandbox) -> Pvc:
         require_storage_class(self._cluster, template.workspace)
         name = self._unconfirmed.setdefault(namespace, f"warm-{secrets.token_hex(6)}")
-        manifest = manifests.claim(namespace, name, template.workspace, {"labels": {labels.WARM: "true"}})
-        claim = await self._cluster.create(CLAIMS, manifest)
+        manifest = manifests.pvc(namespace, name, template.workspace, {"labels": {labels.WARM: "true"}})
+        pvc = await self._cluster.create(PVCS, manifest)
         del self._unconfirmed[namespace]
-        return claim
+        return pvc

@@ -1,4 +1,4 @@
-"""The only code that destroys a used workspace, and the sweep of sets that no thread or pool answers for."""
+"""Delete expired and orphaned workspaces. No other code deletes a workspace that has been used."""
 
 from datetime import datetime
 from typing import Literal
@@ -6,13 +6,13 @@ from typing import Literal
 from threadyard.specs.units import format_time
 from threadyard_operator.control import labels
 from threadyard_operator.control.cluster import Cluster, now
-from threadyard_operator.control.kinds import CLAIMS, THREADS
+from threadyard_operator.control.kinds import PVCS, THREADS
 from threadyard_operator.control.metrics import Metrics
-from threadyard_operator.control.objects import Claim
-from threadyard_operator.sandboxes.homes import Home, cached_home, live_home
+from threadyard_operator.control.objects import Pvc
+from threadyard_operator.namespaces.deletion_policy import recorded_retention
+from threadyard_operator.namespaces.state import NamespaceState, cached_state, live_state
 from threadyard_operator.sandboxes.lifecycle import retention_of, time_left
 from threadyard_operator.sandboxes.sets import Sets
-from threadyard_operator.sandboxes.wills import recorded_retention
 
 Cause = Literal["expired", "thread_deleted", "app_deleted", "orphaned"]
 
@@ -24,13 +24,13 @@ _WHY: dict[Cause, str] = {
 }
 
 
-def orphan_time_left(claim: Claim, home: Home, at: datetime) -> float | None:
+def orphan_time_left(pvc: Pvc, ns_state: NamespaceState, at: datetime) -> float | None:
     try:
         # A restored PVC brings its old mark with it, and gets a full retention for its SandboxThread to follow.
-        since = max(datetime.fromisoformat(claim.annotations[labels.ORPHANED_AT]), claim.created_at)
+        since = max(datetime.fromisoformat(pvc.annotations[labels.ORPHANED_AT]), pvc.created_at)
     except (KeyError, ValueError, TypeError):
         return None
-    return time_left(since, retention_of(recorded_retention(claim), home), at)
+    return time_left(since, retention_of(recorded_retention(pvc), ns_state), at)
 
 
 class Reaper:
@@ -40,44 +40,42 @@ class Reaper:
         self._reaped = {cause: metrics.reaped.labels(cause, str(dry_run).lower()) for cause in _WHY}
         self.dry_run = dry_run
 
-    async def destroy(self, claim: Claim, cause: Cause) -> None:
-        """The caller has decided from a live read. The delete fails if the PVC has changed since."""
-        subject = f"the workspace of {claim.thread or 'no thread'}: {_WHY[cause]}."
+    async def destroy(self, pvc: Pvc, cause: Cause) -> None:
+        """Delete a PVC, unless it has changed since the live read from which the caller decided."""
+        subject = f"the workspace of {pvc.thread or 'no thread'}: {_WHY[cause]}."
         if self.dry_run:
-            counts = await self._cluster.record(
-                CLAIMS, claim, "Normal", "WouldReap", f"Dry run. Would delete {subject}"
-            )
-        elif counts := await self._cluster.delete(CLAIMS, claim, if_unchanged=True):
-            await self._cluster.record(CLAIMS, claim, "Normal", "Reaped", f"Deleted {subject}")
+            counts = await self._cluster.record(PVCS, pvc, "Normal", "WouldReap", f"Dry run. Would delete {subject}")
+        elif counts := await self._cluster.delete(PVCS, pvc, if_unchanged=True):
+            await self._cluster.record(PVCS, pvc, "Normal", "Reaped", f"Deleted {subject}")
         if counts:
             self._reaped[cause].inc()
 
     async def reconcile_orphan(self, namespace: str, name: str) -> float | None:
-        claim = self._cluster[CLAIMS].get(namespace, name)
-        if claim and (not claim.is_workspace or claim.is_warm or self._has_thread(claim)):
+        pvc = self._cluster[PVCS].get(namespace, name)
+        if pvc and (not pvc.is_workspace or pvc.is_warm or self._has_thread(pvc)):
             return None
         await self._sets.stop(namespace, name)
-        if claim is None or claim.deleted_at or (home := cached_home(self._cluster, namespace)).kind == "closed":
+        if pvc is None or pvc.deleted_at or (ns_state := cached_state(self._cluster, namespace)).kind == "closed":
             return None
-        if labels.ORPHANED_AT not in claim.annotations:
+        if labels.ORPHANED_AT not in pvc.annotations:
             mark = {"metadata": {"annotations": {labels.ORPHANED_AT: format_time(now())}}}
-            claim = await self._cluster.patch(CLAIMS, claim, mark)
-        if (left := orphan_time_left(claim, home, now())) is None or left > 0:
+            pvc = await self._cluster.patch(PVCS, pvc, mark)
+        if (left := orphan_time_left(pvc, ns_state, now())) is None or left > 0:
             return left
-        return await self._reap_orphan(claim)
+        return await self._reap_orphan(pvc)
 
-    def _has_thread(self, claim: Claim) -> bool:
-        thread = self._cluster[THREADS].get(claim.namespace, claim.thread or "")
-        return thread is not None and self._sets.workspace(thread) is claim
+    def _has_thread(self, pvc: Pvc) -> bool:
+        thread = self._cluster[THREADS].get(pvc.namespace, pvc.thread or "")
+        return thread is not None and self._sets.workspace(thread) is pvc
 
-    async def _reap_orphan(self, claim: Claim) -> float | None:
-        home = await live_home(self._cluster, claim.namespace)
-        if claim.thread and (thread := await self._cluster.read(THREADS, claim.namespace, claim.thread)):
+    async def _reap_orphan(self, pvc: Pvc) -> float | None:
+        ns_state = await live_state(self._cluster, pvc.namespace)
+        if pvc.thread and (thread := await self._cluster.read(THREADS, pvc.namespace, pvc.thread)):
             self._cluster[THREADS].put(thread)
-        current = self._cluster[CLAIMS].get(claim.namespace, claim.name)
-        if current is not claim or self._has_thread(claim):
+        current = self._cluster[PVCS].get(pvc.namespace, pvc.name)
+        if current is not pvc or self._has_thread(pvc):
             return None
-        if (left := orphan_time_left(claim, home, now())) is None or left > 0:
+        if (left := orphan_time_left(pvc, ns_state, now())) is None or left > 0:
             return left
-        await self.destroy(claim, "app_deleted" if home.doomed else "orphaned")
+        await self.destroy(pvc, "app_deleted" if ns_state.purging else "orphaned")
         return None

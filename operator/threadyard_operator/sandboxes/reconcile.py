@@ -14,13 +14,13 @@ from threadyard_operator.control.cluster import Cluster, now
 from threadyard_operator.control.conditions import READY, Blocked, Finding, Fine, Obstacle, conditions, is_news, refusal
 from threadyard_operator.control.kinds import THREADS
 from threadyard_operator.control.metrics import Metrics
-from threadyard_operator.control.objects import Claim, Thread, Unreadable
+from threadyard_operator.control.objects import Pvc, Thread, Unreadable
 from threadyard_operator.control.queue import soonest
 from threadyard_operator.control.settings import Settings
-from threadyard_operator.sandboxes import caps
+from threadyard_operator.namespaces import caps
+from threadyard_operator.namespaces.state import NamespaceState, cached_state, live_state
+from threadyard_operator.network.canary import Canary
 from threadyard_operator.sandboxes.binding import Binder
-from threadyard_operator.sandboxes.canary import Canary
-from threadyard_operator.sandboxes.homes import Home, cached_home, live_home
 from threadyard_operator.sandboxes.lifecycle import Fate, decide, until_forgotten, was_deleted
 from threadyard_operator.sandboxes.reaper import Cause, Reaper
 from threadyard_operator.sandboxes.sets import Sets
@@ -29,7 +29,7 @@ _RUNNING = Fine("Running", "The sandbox is ready for commands.")
 _ASLEEP = Obstacle("Suspended", "The sandbox sleeps. Moving activeUntil forward wakes it.", alarming=False)
 _EXPIRED = Obstacle("Expired", "The workspace's retention has passed, and its files are deleted.", alarming=False)
 # For the Pods of an app whose spec cannot be read.
-_SEALED = SandboxTemplate(network=Network(dns=False))
+_NO_NETWORK = SandboxTemplate(network=Network(dns=False))
 _OWN_TEMPLATE = Obstacle(
     "InvalidSpec", "spec.sandbox: in an app's namespace the AgentApp decides the sandbox. Remove it.", permanent=True
 )
@@ -58,32 +58,32 @@ class Threads:
             return None
         if isinstance(spec := thread.spec, Unreadable):
             return await self._refuse(thread, Obstacle("InvalidSpec", spec.message, permanent=True))
-        home = cached_home(self._cluster, namespace)
-        decision = decide(spec, thread.status, home, now())
+        ns_state = cached_state(self._cluster, namespace)
+        decision = decide(spec, thread.status, ns_state, now())
         match decision.fate:
             case Fate.RUN:
-                return soonest(decision.lasts, await self._run(thread, spec, self._canary.restrict(home)))
+                return soonest(
+                    decision.lasts, await self._run(thread, spec, ns_state.restricted_by(self._canary.obstacle))
+                )
             case Fate.SLEEP:
-                await self._sleep(thread, spec, home)
+                await self._sleep(thread, spec, ns_state)
                 return decision.lasts
             case Fate.EXPIRE:
-                return await self._expire(thread, spec, home)
+                return await self._expire(thread, spec, ns_state)
 
-    async def _run(self, thread: Thread, spec: SandboxThreadSpec, home: Home) -> float | None:
-        template, held = self._template(spec, home)
-        if barred := home.barred or (_OWN_TEMPLATE if home.kind == "app" and spec.sandbox else None):
-            return await self._refuse(thread, barred)
+    async def _run(self, thread: Thread, spec: SandboxThreadSpec, ns_state: NamespaceState) -> float | None:
+        template, start_blocker = self._template(spec, ns_state)
+        if run_blocker := ns_state.run_blocker or (_OWN_TEMPLATE if ns_state.kind == "app" and spec.sandbox else None):
+            return await self._refuse(thread, run_blocker)
         began, known = time.monotonic(), self._sets.workspace(thread)
         try:
-            if held and not known:
-                raise Blocked(held)
-            claim = await self._binder.bind(thread, spec, template)
+            if start_blocker and not known:
+                raise Blocked(start_blocker)
+            pvc = await self._binder.bind(thread, spec, template)
             if thread.status.phase in (None, Phase.SUSPENDED) or not known:
-                start = (
-                    "wake" if known else "warm" if claim.name.startswith("warm-") and self._sets.pod(claim) else "cold"
-                )
+                start = "wake" if known else "warm" if pvc.name.startswith("warm-") and self._sets.pod(pvc) else "cold"
                 self._starting.setdefault(thread.uid, (start, began))
-            pod = await self._sets.start(claim, template, held)
+            pod = await self._sets.start(pvc, template, start_blocker)
         except Blocked as blocked:
             return await self._wait(thread, blocked.obstacle)
         except ApiError as error:
@@ -92,86 +92,90 @@ class Threads:
             return await self._wait(thread, refusal(error))
         await self._report(thread, Phase.RUNNING, _RUNNING)
         if starting := self._starting.pop(thread.uid, None):
-            self._metrics.claims.labels(starting[0]).inc()
-            self._metrics.claim_seconds.labels(starting[0]).observe(time.monotonic() - starting[1])
-        await self._sets.pin(self._sets.pod(claim) or pod, thread)
+            self._metrics.starts.labels(starting[0]).inc()
+            self._metrics.start_seconds.labels(starting[0]).observe(time.monotonic() - starting[1])
+        await self._sets.pin(self._sets.pod(pvc) or pod, thread)
         return None
 
-    def _template(self, spec: SandboxThreadSpec, home: Home) -> tuple[SandboxTemplate, Obstacle | None]:
+    def _template(self, spec: SandboxThreadSpec, ns_state: NamespaceState) -> tuple[SandboxTemplate, Obstacle | None]:
         """The template, and why no new Pod may be made from it."""
-        if home.kind == "app":
-            return home.sandbox or _SEALED, home.held
+        if ns_state.kind == "app":
+            return ns_state.sandbox or _NO_NETWORK, ns_state.start_blocker
         template = spec.sandbox or SandboxTemplate()
-        return template, caps.refusal(caps.template_excesses(template, self._settings)) or home.held
+        return template, caps.refusal(caps.template_violations(template, self._settings)) or ns_state.start_blocker
 
     async def _wait(self, thread: Thread, obstacle: Obstacle) -> float | None:
         await self._report(thread, Phase.FAILED if obstacle.permanent else Phase.PENDING, obstacle)
-        if (claim := self._sets.workspace(thread)) and claim.deleted_at:
-            await self._stop(claim)
+        if (pvc := self._sets.workspace(thread)) and pvc.deleted_at:
+            await self._stop(pvc)
         return obstacle.recheck
 
     async def _refuse(self, thread: Thread, obstacle: Obstacle) -> float | None:
-        """No Pod may run, not even one that already does."""
+        """Report why no Pod may run, and stop any that does."""
         if thread.status.phase != Phase.EXPIRED:
             await self._wait(thread, obstacle)
         await self._stop(self._sets.workspace(thread))
         return obstacle.recheck
 
-    async def _sleep(self, thread: Thread, spec: SandboxThreadSpec, home: Home) -> None:
-        await self._report(thread, Phase.SUSPENDED, home.barred or _ASLEEP, thread.status.suspended_at or now())
+    async def _sleep(self, thread: Thread, spec: SandboxThreadSpec, ns_state: NamespaceState) -> None:
+        await self._report(
+            thread, Phase.SUSPENDED, ns_state.run_blocker or _ASLEEP, thread.status.suspended_at or now()
+        )
         self.forget(thread)
-        claim = self._sets.workspace(thread)
-        await self._stop(claim)
-        if claim and not claim.deleted_at and home.kind != "closed":
-            await self._binder.annotate(claim, spec)
+        pvc = self._sets.workspace(thread)
+        await self._stop(pvc)
+        if pvc and not pvc.deleted_at and ns_state.kind != "closed":
+            await self._binder.annotate(pvc, spec)
 
-    async def _expire(self, thread: Thread, spec: SandboxThreadSpec, home: Home) -> float | None:
+    async def _expire(self, thread: Thread, spec: SandboxThreadSpec, ns_state: NamespaceState) -> float | None:
         if thread.status.phase != Phase.EXPIRED:
-            home = await live_home(self._cluster, thread.namespace)
-            if (decision := decide(spec, thread.status, home, now())).fate != Fate.EXPIRE:
+            ns_state = await live_state(self._cluster, thread.namespace)
+            if (decision := decide(spec, thread.status, ns_state, now())).fate != Fate.EXPIRE:
                 return decision.lasts
         if self._reaper.dry_run and thread.status.phase != Phase.EXPIRED:
-            await self._sleep(thread, spec, home)
+            await self._sleep(thread, spec, ns_state)
         else:
             thread = await self._report(thread, Phase.EXPIRED, _EXPIRED, thread.status.suspended_at)
-        if home.kind == "closed" or not await self._destroy(thread, spec, home) or self._reaper.dry_run:
+        if ns_state.kind == "closed" or not await self._destroy(thread, spec, ns_state) or self._reaper.dry_run:
             return None
-        if (left := until_forgotten(spec, thread.status, home, now())) is None or left > 0:
+        if (left := until_forgotten(spec, thread.status, ns_state, now())) is None or left > 0:
             return left
         await self._cluster.delete(THREADS, thread)
         return None
 
-    async def _destroy(self, thread: Thread, spec: SandboxThreadSpec, home: Home) -> bool:
-        """True once nothing is left."""
-        cause: Cause = "app_deleted" if home.doomed else "thread_deleted" if was_deleted(spec, home) else "expired"
+    async def _destroy(self, thread: Thread, spec: SandboxThreadSpec, ns_state: NamespaceState) -> bool:
+        """Delete the thread's workspace. True once nothing is left."""
+        cause: Cause = (
+            "app_deleted" if ns_state.purging else "thread_deleted" if was_deleted(spec, ns_state) else "expired"
+        )
         own = self._sets.workspace(thread)
         # A deletion reaches every volume under the name, even when the SandboxThread was made again just to ask for it.
-        claims = self._sets.bound[thread.namespace, thread.name] if was_deleted(spec, home) else [own] if own else []
-        for claim in claims:
-            await self._stop(claim)
-            await self._reaper.destroy(claim, cause)
-        return not claims
+        pvcs = self._sets.bound[thread.namespace, thread.name] if was_deleted(spec, ns_state) else [own] if own else []
+        for pvc in pvcs:
+            await self._stop(pvc)
+            await self._reaper.destroy(pvc, cause)
+        return not pvcs
 
-    async def _stop(self, claim: Claim | None) -> None:
-        if claim:
-            await self._sets.stop(claim.namespace, claim.name)
+    async def _stop(self, pvc: Pvc | None) -> None:
+        if pvc:
+            await self._sets.stop(pvc.namespace, pvc.name)
 
     async def _report(
         self, thread: Thread, phase: Phase, ready: Finding, suspended_at: datetime | None = None
     ) -> Thread:
-        """The closing step: write the status if it has changed."""
-        claim = self._sets.workspace(thread)
-        pod = self._sets.pod(claim) if claim and suspended_at is None else None
+        """Write the status if it has changed. This is the last step of a reconcile."""
+        pvc = self._sets.workspace(thread)
+        pod = self._sets.pod(pvc) if pvc and suspended_at is None else None
         container = pod.container(CONTAINER) if pod and phase == Phase.RUNNING else None
         # Once the status names a volume, its absence is a loss.
-        may_hold_files = claim and (phase == Phase.RUNNING or (suspended_at and claim.phase == "Bound"))
+        may_hold_files = pvc and (phase == Phase.RUNNING or (suspended_at and pvc.phase == "Bound"))
         status = SandboxThreadStatus(
             observed_generation=thread.generation,
             conditions=conditions({READY: ready}, thread.status, thread.generation, now()),
             phase=phase,
             pod_name=pod.name if pod else None,
             container_id=container.id if container else None,
-            claim_name=claim.name if claim and may_hold_files else thread.status.claim_name,
+            claim_name=pvc.name if pvc and may_hold_files else thread.status.claim_name,
             suspended_at=suspended_at,
         )
         if status == thread.status:

@@ -1,4 +1,7 @@
-"""A set is a PVC, a NetworkPolicy and a Pod of one name. The PVC is its anchor, and its labels say whose it is."""
+"""Start and stop a set: a PVC, a NetworkPolicy and a Pod of one name.
+
+The PVC owns the other two, and its labels say whose the set is.
+"""
 
 import asyncio
 from dataclasses import replace
@@ -11,19 +14,20 @@ from threadyard_operator.control import labels
 from threadyard_operator.control.api import ApiError
 from threadyard_operator.control.cluster import Cluster, now
 from threadyard_operator.control.conditions import Blocked, Obstacle, refusal
+from threadyard_operator.control.diagnosis import diagnose
 from threadyard_operator.control.drift import digest
-from threadyard_operator.control.kinds import CLAIMS, PODS, POLICIES, STORAGE_CLASSES
-from threadyard_operator.control.objects import Claim, Pod, Thread
+from threadyard_operator.control.kinds import PODS, POLICIES, PVCS, STORAGE_CLASSES
+from threadyard_operator.control.objects import Pod, Pvc, Thread
 from threadyard_operator.control.settings import Settings
-from threadyard_operator.sandboxes import manifests, network
-from threadyard_operator.sandboxes.diagnosis import diagnose
+from threadyard_operator.network import policies
+from threadyard_operator.sandboxes import manifests
 
 # A Pod in these states is replaced at this age in seconds, which skips the kubelet's back-off of up to five minutes.
 _LEAST_LIFE = {"PodFailed": 5, "ContainerCrashed": 5, "ImageNotFound": 30}
 
 
 def require_storage_class(cluster: Cluster, volume: Volume) -> None:
-    """A PVC's class cannot be changed, so a wrong name must not reach one."""
+    """Raise Blocked if the StorageClass does not exist. A PVC's class cannot be corrected later."""
     if (name := volume.storage_class_name) and not cluster[STORAGE_CLASSES].get("", name):
         message = f"The StorageClass {name} does not exist. `kubectl get storageclass` lists those that do."
         raise Blocked(Obstacle("StorageClassNotFound", message, permanent=True, recheck=5))
@@ -34,48 +38,48 @@ class Sets:
         self._cluster = cluster
         self._settings = settings
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
-        self.bound = cluster[CLAIMS].index(lambda claim: (claim.namespace, claim.thread) if claim.thread else None)
-        self.warm = cluster[CLAIMS].index(lambda claim: claim.namespace if claim.is_warm else None)
+        self.bound = cluster[PVCS].index(lambda pvc: (pvc.namespace, pvc.thread) if pvc.thread else None)
+        self.warm = cluster[PVCS].index(lambda pvc: pvc.namespace if pvc.is_warm else None)
 
-    def workspace(self, thread: Thread) -> Claim | None:
+    def workspace(self, thread: Thread) -> Pvc | None:
         """The thread's one workspace. Any other PVC that carries its name is an orphan."""
         bound = self.bound[thread.namespace, thread.name]
         if isinstance(thread.spec, SandboxThreadSpec):
             wanted = digest(thread.spec.thread_id)
-            bound = [claim for claim in bound if claim.annotations.get(labels.THREAD_ID_DIGEST) == wanted]
+            bound = [pvc for pvc in bound if pvc.annotations.get(labels.THREAD_ID_DIGEST) == wanted]
         if thread.status.claim_name:
-            return next((claim for claim in bound if claim.name == thread.status.claim_name), None)
-        usable = (claim for claim in bound if not claim.deleted_at)
-        return min(usable, key=lambda claim: (claim.created_at, claim.name), default=None)
+            return next((pvc for pvc in bound if pvc.name == thread.status.claim_name), None)
+        usable = (pvc for pvc in bound if not pvc.deleted_at)
+        return min(usable, key=lambda pvc: (pvc.created_at, pvc.name), default=None)
 
-    def pod(self, claim: Claim) -> Pod | None:
-        return self._cluster[PODS].get(claim.namespace, claim.name)
+    def pod(self, pvc: Pvc) -> Pod | None:
+        return self._cluster[PODS].get(pvc.namespace, pvc.name)
 
-    async def start(self, claim: Claim, template: SandboxTemplate, held: Obstacle | None = None) -> Pod:
+    async def start(self, pvc: Pvc, template: SandboxTemplate, start_blocker: Obstacle | None = None) -> Pod:
         """Bring the policy up to date, and then the Pod up. Raises Blocked until the Pod is ready."""
-        async with self._lock(claim.namespace, claim.name):
-            if held and not self.pod(claim):
-                raise Blocked(held)
-            await self._confine(claim, template)
-            pod = self.pod(claim) or await self._cluster.create(PODS, manifests.pod(claim, template))
-            if pod.labels.get(labels.SET) != claim.name:
-                pod = await self._cluster.patch(PODS, pod, {"metadata": {"labels": {labels.SET: claim.name}}})
-            if (obstacle := diagnose(pod, CONTAINER, claim, now())) is None:
+        async with self._lock(pvc.namespace, pvc.name):
+            if start_blocker and not self.pod(pvc):
+                raise Blocked(start_blocker)
+            await self._apply_policy(pvc, template)
+            pod = self.pod(pvc) or await self._cluster.create(PODS, manifests.pod(pvc, template))
+            if pod.labels.get(labels.SET) != pvc.name:
+                pod = await self._cluster.patch(PODS, pod, {"metadata": {"labels": {labels.SET: pvc.name}}})
+            if (obstacle := diagnose(pod, CONTAINER, pvc, now())) is None:
                 return pod
-            raise Blocked(await self._replace_if_hopeless(pod, template, obstacle))
+            raise Blocked(await self._replace_if_stuck(pod, template, obstacle))
 
-    async def _confine(self, claim: Claim, template: SandboxTemplate) -> None:
-        policy = network.policy(claim, template.network, self._settings)
+    async def _apply_policy(self, pvc: Pvc, template: SandboxTemplate) -> None:
+        policy = policies.policy(pvc, template.network, self._settings)
         try:
             await self._cluster.ensure(POLICIES, policy, name_is_unique=True)
         except ApiError as error:
             # With its own policy gone and no way to make it again, the Pod may be running under someone else's.
-            lost = refusal(error).permanent and not self._cluster[POLICIES].get(claim.namespace, claim.name)
-            if lost and (pod := self.pod(claim)):
+            lost = refusal(error).permanent and not self._cluster[POLICIES].get(pvc.namespace, pvc.name)
+            if lost and (pod := self.pod(pvc)):
                 await self._cluster.delete(PODS, pod)
             raise
 
-    async def _replace_if_hopeless(self, pod: Pod, template: SandboxTemplate, obstacle: Obstacle) -> Obstacle:
+    async def _replace_if_stuck(self, pod: Pod, template: SandboxTemplate, obstacle: Obstacle) -> Obstacle:
         # A Pod that never started has no work to lose, so a corrected template need not wait for the next wake.
         outdated = pod.phase == "Pending" or obstacle.permanent
         if outdated and pod.annotations.get(labels.DIGEST) != manifests.pod_digest(template):

@@ -1,4 +1,4 @@
-"""The SandboxThread resource: one thread's claim on a Pod, a workspace and a network policy."""
+"""The SandboxThread resource: one thread's request for a Pod, a workspace and a network policy."""
 
 from enum import StrEnum
 

@@ -11,20 +11,22 @@ from tests.cluster.images import BUSYBOX_IMAGE
 from tests.cluster.waiting import eventually
 from tests.operator.objects import make
 from threadyard_operator.control.kinds import APPS
-from threadyard_operator.sandboxes.homes import sandbox_namespace
+from threadyard_operator.namespaces.naming import sandbox_namespace
 
 
 async def test_the_sandbox_namespace_is_fenced_and_holds_no_secret(cluster, make_app):
     app = await make_app(replicas=0, sandbox={"quota": {"sandboxes": 7}})
-    assert (await cluster.get("ResourceQuota", "threadyard", app.home))["spec"]["hard"]["pods"] == "7"
-    policy = await cluster.get("NetworkPolicy", "threadyard", app.home)
+    assert (await cluster.get("ResourceQuota", "threadyard", app.sandbox_ns))["spec"]["hard"]["pods"] == "7"
+    policy = await cluster.get("NetworkPolicy", "threadyard", app.sandbox_ns)
     assert policy["spec"] == {"podSelector": {}, "policyTypes": ["Ingress", "Egress"]}
-    assert await cluster.get("LimitRange", "threadyard", app.home)
-    assert await cluster.list("Secret", app.home) == []
-    await eventually(lambda: cluster.get("ServiceAccount", "default", app.home))
+    assert await cluster.get("LimitRange", "threadyard", app.sandbox_ns)
+    assert await cluster.list("Secret", app.sandbox_ns) == []
+    await eventually(lambda: cluster.get("ServiceAccount", "default", app.sandbox_ns))
     pod = {"containers": [{"name": "c", "image": BUSYBOX_IMAGE}]}
     with pytest.raises(ApiError, match='violates PodSecurity "restricted'):
-        await cluster.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "loose"}, "spec": pod}, app.home)
+        await cluster.apply(
+            {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "loose"}, "spec": pod}, app.sandbox_ns
+        )
 
 
 async def test_children_that_are_edited_or_deleted_by_hand_are_put_right(cluster, make_app):
@@ -35,11 +37,17 @@ async def test_children_that_are_edited_or_deleted_by_hand_are_put_right(cluster
         ("Deployment", "coder", app.namespace, "spec", {"replicas": 3}),
         ("Service", "coder", app.namespace, "spec", {"selector": {"threadyard.dev/app": "other"}}),
         ("ConfigMap", "coder-config", app.namespace, "data", {"agentapp.json": "{}"}),
-        ("NetworkPolicy", "threadyard", app.home, "spec", {"egress": [{}]}),
-        ("ResourceQuota", "threadyard", app.home, "spec", {"hard": {"pods": "9999"}}),
-        ("LimitRange", "threadyard", app.home, "spec", {"limits": []}),
-        ("RoleBinding", "threadyard", app.home, "subjects", [stranger]),
-        ("Namespace", app.home, None, "metadata", {"labels": {"pod-security.kubernetes.io/enforce": "privileged"}}),
+        ("NetworkPolicy", "threadyard", app.sandbox_ns, "spec", {"egress": [{}]}),
+        ("ResourceQuota", "threadyard", app.sandbox_ns, "spec", {"hard": {"pods": "9999"}}),
+        ("LimitRange", "threadyard", app.sandbox_ns, "spec", {"limits": []}),
+        ("RoleBinding", "threadyard", app.sandbox_ns, "subjects", [stranger]),
+        (
+            "Namespace",
+            app.sandbox_ns,
+            None,
+            "metadata",
+            {"labels": {"pod-security.kubernetes.io/enforce": "privileged"}},
+        ),
     ]
     for kind, name, where, part, edit in edits:
 
@@ -57,28 +65,28 @@ async def test_children_that_are_edited_or_deleted_by_hand_are_put_right(cluster
     for address in [*more, *(edit[:3] for edit in edits)]:
         await eventually(lambda address=address: cluster.get(*address), timeout=10, what=f"{address} to come back")
 
-    await cluster.delete("Namespace", app.home)
+    await cluster.delete("Namespace", app.sandbox_ns)
     await app.because("NamespaceTerminating", "SandboxesReady")
     await app.because("Prepared", "SandboxesReady")
 
 
 async def test_the_operator_takes_over_nothing_that_it_did_not_make(cluster, namespace):
     app = App(cluster, "coder", namespace)
-    home = sandbox_namespace(make(APPS, "coder", metadata={"namespace": namespace}, spec={"image": "i"}))
+    sandbox_ns = sandbox_namespace(make(APPS, "coder", metadata={"namespace": namespace}, spec={"image": "i"}))
     theirs = [
-        {"kind": "Namespace", "metadata": {"name": home}},
+        {"kind": "Namespace", "metadata": {"name": sandbox_ns}},
         {"kind": "Service", "metadata": {"name": "coder"}, "spec": {"ports": [{"port": 1}]}},
         {"kind": "Secret", "metadata": {"name": "coder-auth"}, "stringData": {"token": "their own"}},
     ]
     made = [await cluster.apply({"apiVersion": "v1"} | each, namespace) for each in theirs]
     try:
         await cluster.apply(app_manifest(replicas=0), namespace)
-        assert f"Namespace {home}" in (await app.because("NameTaken", "SandboxesReady"))["message"]
+        assert f"Namespace {sandbox_ns}" in (await app.because("NameTaken", "SandboxesReady"))["message"]
         assert "Service coder" in (await app.because("NameTaken", "RuntimeAvailable"))["message"]
         assert [await cluster.get(each["kind"], each["metadata"]["name"], namespace) for each in theirs] == made
     finally:
         await app.delete()
-        await cluster.delete("Namespace", home)
+        await cluster.delete("Namespace", sandbox_ns)
 
 
 async def test_apps_whose_names_run_together_share_nothing(cluster, namespace):
@@ -87,11 +95,11 @@ async def test_apps_whose_names_run_together_share_nothing(cluster, namespace):
     try:
         for app in apps:
             await app.create(replicas=0)
-            binding = await cluster.get("RoleBinding", "threadyard", app.home)
+            binding = await cluster.get("RoleBinding", "threadyard", app.sandbox_ns)
             assert [(each["namespace"], each["name"]) for each in binding["subjects"]] == [
                 (app.namespace, f"{app.name}-runtime")
             ]
-        assert apps[0].home != apps[1].home
+        assert apps[0].sandbox_ns != apps[1].sandbox_ns
     finally:
         for app in apps:
             await app.remove()

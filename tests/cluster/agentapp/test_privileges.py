@@ -35,7 +35,7 @@ async def test_the_operator_reads_no_secret_and_cannot_exec(cluster, namespace):
 async def test_a_runtime_may_use_its_own_sandboxes_and_nothing_else(cluster, namespace, make_app):
     app, other = await make_app(replicas=0), await make_app("other", replicas=0)
     runtime = f"system:serviceaccount:{namespace}:coder-runtime"
-    for where, allowed in [(app.home, True), (other.home, False), (namespace, False)]:
+    for where, allowed in [(app.sandbox_ns, True), (other.sandbox_ns, False), (namespace, False)]:
         assert await may(cluster, runtime, "create", "pods/exec", where) == allowed
         assert await may(cluster, runtime, "create", "sandboxthreads", where, "threadyard.dev") == allowed
     for verb, resource, group in [
@@ -45,7 +45,7 @@ async def test_a_runtime_may_use_its_own_sandboxes_and_nothing_else(cluster, nam
         ("patch", "networkpolicies", "networking.k8s.io"),
         ("patch", "sandboxthreads/status", "threadyard.dev"),
     ]:
-        assert not await may(cluster, runtime, verb, resource, app.home, group)
+        assert not await may(cluster, runtime, verb, resource, app.sandbox_ns, group)
 
 
 async def test_admission_confines_the_operators_role_bindings(cluster, namespace, make_app):
@@ -56,8 +56,8 @@ async def test_admission_confines_the_operators_role_bindings(cluster, namespace
         subject = {"kind": "ServiceAccount", "name": account, "namespace": namespace}
         return {"metadata": {"name": "more", "labels": OURS}, "roleRef": role, "subjects": [subject]}
 
-    await as_operator(cluster, "POST", "RoleBinding", app.home, binding("coder-runtime"))
-    for where, account in [(namespace, "coder-runtime"), (app.home, "default")]:
+    await as_operator(cluster, "POST", "RoleBinding", app.sandbox_ns, binding("coder-runtime"))
+    for where, account in [(namespace, "coder-runtime"), (app.sandbox_ns, "default")]:
         with pytest.raises(ApiError, match="may bind only threadyard-runtime"):
             await as_operator(cluster, "POST", "RoleBinding", where, binding(account))
 

@@ -80,11 +80,11 @@ async def test_kubectl_applies_waits_lists_and_explains(cluster, namespace, make
     app = await make_app()
     await cluster.kubectl("wait", "--for=condition=Ready", "aapp/coder", "-n", namespace, "--timeout=120s")
     manifest = json.dumps(thread_manifest("one", threadId="Ticket/42"))
-    await cluster.kubectl("apply", "-n", app.home, "-f", "-", stdin=manifest)
-    await cluster.kubectl("wait", "--for=condition=Ready", "sbt/one", "-n", app.home, "--timeout=120s")
+    await cluster.kubectl("apply", "-n", app.sandbox_ns, "-f", "-", stdin=manifest)
+    await cluster.kubectl("wait", "--for=condition=Ready", "sbt/one", "-n", app.sandbox_ns, "--timeout=120s")
     apps = (await cluster.kubectl("get", "aapp", "-n", namespace)).stdout.split()
-    assert apps[6:11] == ["coder", "True", "Ready", f"http://coder.{namespace}.svc:8000", app.home]
-    assert "Ticket/42   Running" in (await cluster.kubectl("get", "sbt", "-n", app.home)).stdout
+    assert apps[6:11] == ["coder", "True", "Ready", f"http://coder.{namespace}.svc:8000", app.sandbox_ns]
+    assert "Ticket/42   Running" in (await cluster.kubectl("get", "sbt", "-n", app.sandbox_ns)).stdout
     assert "keeps its Pod" in (await cluster.kubectl("explain", "agentapp.spec.sandbox.idleTimeout")).stdout
 
 

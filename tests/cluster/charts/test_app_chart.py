@@ -123,7 +123,7 @@ async def test_the_autoscaler_scales_the_app_and_neither_the_operator_nor_an_upg
         done = await asyncio.to_thread(helm, "upgrade", "--install", "--namespace", namespace, **values)
         assert done.returncode == 0, done.stderr
         await app.because("Prepared", "SandboxesReady")
-        app.home = (await app.get())["status"]["sandboxNamespace"]
+        app.sandbox_ns = (await app.get())["status"]["sandboxNamespace"]
 
     try:
         await release()
@@ -142,7 +142,7 @@ async def test_a_release_is_installed_upgraded_and_uninstalled_and_its_data_stay
         done = await asyncio.to_thread(helm, "upgrade", "--install", "--namespace", namespace, **values)
         assert done.returncode == 0, done.stderr
         await app.because("Prepared", "SandboxesReady")
-        app.home = (await app.get())["status"]["sandboxNamespace"]
+        app.sandbox_ns = (await app.get())["status"]["sandboxNamespace"]
         return done.stdout
 
     try:
@@ -163,7 +163,7 @@ async def test_a_release_is_installed_upgraded_and_uninstalled_and_its_data_stay
         removed = await asyncio.to_thread(run, "helm", "uninstall", "coder", "--namespace", namespace)
         assert removed.returncode == 0, removed.stderr
         # The operator takes the RoleBinding away once it has seen the app go.
-        await eventually(lambda: cluster.get("RoleBinding", "threadyard", app.home), lambda found: not found)
+        await eventually(lambda: cluster.get("RoleBinding", "threadyard", app.sandbox_ns), lambda found: not found)
         assert not await app.get()
 
         await release()

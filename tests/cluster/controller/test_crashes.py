@@ -28,21 +28,21 @@ NOWHERE = {"nodeSelector": {"test/pool": "none"}}
 
 async def pooled_app(make_app, size):
     app = await make_app(replicas=0, sandbox=NOWHERE | {"warm": size})
-    await eventually(lambda: app.cluster.list(PVC, app.home, labels=WARM), lambda claims: len(claims) == size)
+    await eventually(lambda: app.cluster.list(PVC, app.sandbox_ns, labels=WARM), lambda claims: len(claims) == size)
     return app
 
 
 async def burst(app, *span):
-    await asyncio.gather(*(app.cluster.apply(thread_manifest(f"t{index}"), app.home) for index in range(*span)))
+    await asyncio.gather(*(app.cluster.apply(thread_manifest(f"t{index}"), app.sandbox_ns) for index in range(*span)))
 
 
 async def all_bound(app, count):
-    threads = await app.cluster.list("SandboxThread", app.home)
+    threads = await app.cluster.list("SandboxThread", app.sandbox_ns)
     return len(threads) == count and all("podName" in thread.get("status", {}) for thread in threads)
 
 
 async def assert_one_set_each(app, history, size):
-    threads = await app.cluster.list("SandboxThread", app.home)
+    threads = await app.cluster.list("SandboxThread", app.sandbox_ns)
     reported = {(thread["metadata"]["name"], thread["status"]["podName"]) for thread in threads}
     await eventually(lambda: {name for _, name in reported} <= {claim["metadata"]["name"] for _, claim in history})
     marks = [(claim["metadata"]["labels"], claim["metadata"]["name"]) for _, claim in history]
@@ -55,7 +55,7 @@ async def assert_one_set_each(app, history, size):
 @pytest.mark.native
 async def test_in_a_burst_of_100_with_the_operator_killed_each_thread_gets_one_set(cluster, make_app, operator):
     app, leader = await pooled_app(make_app, 20), await operator.leader()
-    async with recording(cluster, PVC, app.home) as history:
+    async with recording(cluster, PVC, app.sandbox_ns) as history:
         bursting = asyncio.create_task(burst(app, 100))
         await eventually(lambda: any(THREAD in claim["metadata"]["labels"] for _, claim in history))
         await operator.signal(leader, "SIGKILL")
@@ -107,12 +107,12 @@ async def test_whichever_write_is_the_operators_last_each_thread_gets_one_set(cl
     app, chance = await pooled_app(make_app, 4), random.Random(7)
     async with (
         in_the_operators_place(cluster, operator) as (settings, client),
-        recording(cluster, PVC, app.home) as history,
+        recording(cluster, PVC, app.sandbox_ns) as history,
     ):
         await burst(app, 8)
         lives = 0
         while not await all_bound(app, 8):
-            view = await snapshot(Doomed(client, chance, app.home))
+            view = await snapshot(Doomed(client, chance, app.sandbox_ns))
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(Controller(view, settings, Metrics()).queue.run(), 0.3)
             lives += 1

@@ -9,7 +9,10 @@ from tests.cluster.waiting import eventually
 
 async def test_a_sandbox_sleeps_at_active_until_and_wakes_on_the_same_volume(cluster, app, operator):
     wakes = await operator.metric("threadyard_sandbox_claims_total", start="wake")
-    async with recording(cluster, "Pod", app.home) as pods, recording(cluster, "NetworkPolicy", app.home) as policies:
+    async with (
+        recording(cluster, "Pod", app.sandbox_ns) as pods,
+        recording(cluster, "NetworkPolicy", app.sandbox_ns) as policies,
+    ):
         sandbox = await app.sandbox()
         await sandbox.sh("echo kept > note")
         deadline = from_now(2)
@@ -22,7 +25,7 @@ async def test_a_sandbox_sleeps_at_active_until_and_wakes_on_the_same_volume(clu
     assert "podName" not in asleep
     assert version(policies.versions(name)[0]) < version(pods.versions(name)[0]), "a Pod came before its policy"
     assert version(policies.versions(name)[-1]) > version(pods.versions(name)[-1]), "a Pod outlived its policy"
-    assert await operator.metric("threadyard_sandboxes", sandbox_namespace=app.home, phase="Suspended") == 1
+    assert await operator.metric("threadyard_sandboxes", sandbox_namespace=app.sandbox_ns, phase="Suspended") == 1
 
     assert (await sandbox.wake())["claimName"] == name
     assert (await sandbox.sh("cat note")).stdout == "kept\n"
@@ -57,8 +60,8 @@ async def test_a_lost_pod_comes_back_on_its_volume_and_ready_is_false_meanwhile(
     sandbox = await app.sandbox()
     await sandbox.sh("echo kept > note")
     before = await sandbox.phase("Running")
-    async with recording(cluster, "SandboxThread", app.home) as history:
-        await fault(cluster, before["podName"], app.home)
+    async with recording(cluster, "SandboxThread", app.sandbox_ns) as history:
+        await fault(cluster, before["podName"], app.sandbox_ns)
         await eventually(lambda: history[-1][1]["status"]["containerId"] != before["containerId"])
     readiness = [condition(item)["status"] for item in history.versions(sandbox.name)]
     assert readiness == ["True", *["False"] * (len(readiness) - 2), "True"]
@@ -72,7 +75,7 @@ async def test_a_new_template_waits_for_the_next_wake_and_a_new_network_does_not
     network = {"allowlist": ["198.51.100.0/24"], "dns": False}
     await app.change(sandbox={"env": [{"name": "GREETING", "value": "$(HOME) $$ 'é'"}], "network": network})
     await eventually(
-        lambda: cluster.get("NetworkPolicy", before["podName"], app.home),
+        lambda: cluster.get("NetworkPolicy", before["podName"], app.sandbox_ns),
         lambda policy: policy["spec"]["egress"] == [{"to": [{"ipBlock": {"cidr": "198.51.100.0/24"}}]}],
     )
     assert (await sandbox.sh('echo "$GREETING"')).stdout == "\n"
@@ -85,12 +88,12 @@ async def test_a_new_template_waits_for_the_next_wake_and_a_new_network_does_not
 async def test_a_volume_deleted_by_hand_is_reported_and_never_replaced_by_an_empty_one(cluster, app):
     sandbox = await app.sandbox()
     name = (await sandbox.phase("Running"))["claimName"]
-    await cluster.delete("PersistentVolumeClaim", name, app.home)
+    await cluster.delete("PersistentVolumeClaim", name, app.sandbox_ns)
     await sandbox.until_parts(name)
     assert name in (await sandbox.because("WorkspaceLost"))["message"]
     await sandbox.phase("Failed")
     await sandbox.event("WorkspaceLost")
-    assert await cluster.list("PersistentVolumeClaim", app.home) == []
+    assert await cluster.list("PersistentVolumeClaim", app.sandbox_ns) == []
 
 
 async def test_a_sandboxs_parts_are_put_right_after_edits_by_hand(cluster, app):
@@ -98,22 +101,22 @@ async def test_a_sandboxs_parts_are_put_right_after_edits_by_hand(cluster, app):
     name = (await sandbox.phase("Running"))["podName"]
 
     async def policy():
-        return (await cluster.get("NetworkPolicy", name, app.home) or {})["spec"]
+        return (await cluster.get("NetworkPolicy", name, app.sandbox_ns) or {})["spec"]
 
     wanted = await policy()
     for edit in ({"egress": [{}]}, {"ingress": [{}]}, {"podSelector": {"matchLabels": {"other": "pod"}}}):
-        await cluster.patch("NetworkPolicy", name, app.home, {"spec": edit})
+        await cluster.patch("NetworkPolicy", name, app.sandbox_ns, {"spec": edit})
         await eventually(policy, lambda spec: spec == wanted, timeout=10)
-    await cluster.delete("NetworkPolicy", name, app.home)
+    await cluster.delete("NetworkPolicy", name, app.sandbox_ns)
     await eventually(policy, lambda spec: spec == wanted, timeout=10)
-    await cluster.patch("Pod", name, app.home, {"metadata": {"labels": {"threadyard.dev/set": None}}})
-    await eventually(lambda: cluster.list("Pod", app.home, labels=f"threadyard.dev/set={name}"), timeout=10)
+    await cluster.patch("Pod", name, app.sandbox_ns, {"metadata": {"labels": {"threadyard.dev/set": None}}})
+    await eventually(lambda: cluster.list("Pod", app.sandbox_ns, labels=f"threadyard.dev/set={name}"), timeout=10)
 
 
 async def test_a_pod_stops_when_its_policy_is_taken_from_the_operator(cluster, app):
     sandbox = await app.sandbox()
     name = (await sandbox.phase("Running"))["podName"]
     taken = {"metadata": {"labels": {"app.kubernetes.io/managed-by": None}}, "spec": {"egress": [{}]}}
-    await cluster.patch("NetworkPolicy", name, app.home, taken)
+    await cluster.patch("NetworkPolicy", name, app.sandbox_ns, taken)
     await sandbox.phase("Failed")
     await sandbox.until_parts(name, {"PersistentVolumeClaim", "NetworkPolicy"})

@@ -1,11 +1,11 @@
 """Real packets, between the test cluster's own Pods only. What lies beyond them is judged by reading the policy."""
 
 import pytest
+from tests.operator.test_network import admits
 
 from tests.cluster.controller.release import SYSTEM
 from tests.cluster.images import BUSYBOX_IMAGE
 from tests.cluster.waiting import eventually
-from tests.operator.test_network import admits
 
 SERVE = "echo hello > /tmp/index.html && httpd -p 8080 -h /tmp"
 
@@ -35,7 +35,7 @@ async def test_an_allowlist_opens_its_range_at_once_and_allow_mode_leaves_the_cl
 
     await app.change(sandbox={"network": {"mode": "allow", "allowlist": None, "denylist": ["198.51.100.0/25"]}})
     await eventually(lambda: succeeds(sandbox, fetch(peer)), lambda reached: not reached)
-    policy = await cluster.get("NetworkPolicy", (await sandbox.phase("Running"))["podName"], app.home)
+    policy = await cluster.get("NetworkPolicy", (await sandbox.phase("Running"))["podName"], app.sandbox_ns)
     asked = ["198.51.100.200", "2001:db8::1", "198.51.100.1", "169.254.169.254", "fd00:ec2::254", "fe80::1", peer]
     assert [address for address in asked if admits(policy["spec"]["egress"], address)] == asked[:2]
 
@@ -50,7 +50,7 @@ async def test_dns_can_be_turned_off(app):
 async def test_nothing_reaches_a_sandbox(cluster, namespace, app, peer):
     sandbox = await app.sandbox()
     await sandbox.sh(f"{SERVE} >/dev/null 2>&1")
-    address = (await cluster.get("Pod", (await sandbox.phase("Running"))["podName"], app.home))["status"]["podIP"]
+    address = (await cluster.get("Pod", (await sandbox.phase("Running"))["podName"], app.sandbox_ns))["status"]["podIP"]
     assert await succeeds(sandbox, fetch("127.0.0.1"))
     await cluster.exec("peer", namespace, "sh", "-c", fetch(peer))
     assert (await cluster.exec("peer", namespace, "sh", "-c", fetch(address), check=False)).returncode == 1
@@ -91,7 +91,7 @@ async def test_sandboxes_are_held_back_while_the_cluster_does_not_enforce_polici
             await app.event("NetworkPolicyNotEnforced")
             for sandbox in (running, new):
                 assert "requireEnforcement" in (await sandbox.because("NetworkPolicyNotEnforced"))["message"]
-            await eventually(lambda: cluster.list("Pod", app.home), lambda pods: pods == [])
+            await eventually(lambda: cluster.list("Pod", app.sandbox_ns), lambda pods: pods == [])
             assert await operator.metric("threadyard_network_policy_enforced") == 0
 
             async with operator.configured("network.requireEnforcement=false"):

@@ -10,10 +10,10 @@ from tests.cluster.waiting import eventually
 async def test_a_deletion_missed_across_an_api_server_restart_is_found(cluster, app):
     sandbox = await app.sandbox()
     name = (await sandbox.phase("Running"))["podName"]
-    before = await cluster.get("NetworkPolicy", name, app.home)
-    await cluster.restart_api_server(f"/registry/networkpolicies/{app.home}/{name}")
+    before = await cluster.get("NetworkPolicy", name, app.sandbox_ns)
+    await cluster.restart_api_server(f"/registry/networkpolicies/{app.sandbox_ns}/{name}")
     await eventually(
-        lambda: cluster.get("NetworkPolicy", name, app.home),
+        lambda: cluster.get("NetworkPolicy", name, app.sandbox_ns),
         lambda policy: policy and policy["metadata"]["uid"] != before["metadata"]["uid"],
     )
     await (await app.sandbox("after")).phase("Running")
@@ -66,7 +66,7 @@ async def test_a_stopped_operator_has_let_go_of_the_lease_and_holds_up_no_namesp
     await (await app.sandbox()).phase("Running")
     async with operator.stopped():
         assert "holderIdentity" not in (await cluster.get("Lease", "threadyard", SYSTEM))["spec"]
-        for name in (app.home, app.namespace):
+        for name in (app.sandbox_ns, app.namespace):
             await cluster.delete("Namespace", name)
-        for name in (app.home, app.namespace):
+        for name in (app.sandbox_ns, app.namespace):
             await eventually(lambda name=name: cluster.get("Namespace", name), lambda item: item is None)

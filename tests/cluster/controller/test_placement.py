@@ -47,14 +47,14 @@ async def test_what_a_real_cluster_needs_reaches_the_pods(cluster, make_app):
 
     name = (await sandbox.phase("Running"))["podName"]
     template = (await cluster.get("Deployment", "coder", app.namespace))["spec"]["template"]
-    for pod in (await cluster.get("Pod", name, app.home), template):
+    for pod in (await cluster.get("Pod", name, app.sandbox_ns), template):
         assert {key: pod["spec"][key] for key in placement} == placement
         assert TOLERATION in pod["spec"]["tolerations"]
         assert pod["spec"]["containers"][0]["resources"]["limits"]["memory"] == "300Mi"
     assert (template["metadata"]["labels"]["team"], template["metadata"]["annotations"]["note"]) == ("a", "b")
     account = await cluster.get("ServiceAccount", "coder-runtime", app.namespace)
     assert identity.items() <= account["metadata"]["annotations"].items()
-    claim = (await cluster.get("PersistentVolumeClaim", name, app.home))["spec"]
+    claim = (await cluster.get("PersistentVolumeClaim", name, app.sandbox_ns))["spec"]
     assert (claim["resources"]["requests"]["storage"], claim["storageClassName"]) == ("3Gi", "standard")
 
 
@@ -83,7 +83,7 @@ async def test_a_spec_that_comes_to_exceed_the_caps_starts_no_pod_and_opens_no_r
     await app.change(sandbox={"network": {"allowlist": ["172.16.0.0/12", "198.51.100.0/24"], "dns": False}})
     await app.because("ExceedsCaps")
     await (await app.sandbox("new")).because("ExceedsCaps")
-    policy = await cluster.get("NetworkPolicy", name, app.home)
+    policy = await cluster.get("NetworkPolicy", name, app.sandbox_ns)
     assert policy["spec"]["egress"] == [{"to": [{"ipBlock": {"cidr": "198.51.100.0/24"}}]}]
     await running.phase("Running")
 
@@ -136,4 +136,4 @@ async def test_a_standalone_sandbox_runs_only_where_an_administrator_has_opened_
 async def test_a_sandbox_thread_in_an_apps_namespace_cannot_bring_its_own_template(cluster, app):
     sandbox = await app.sandbox(sandbox={"network": {"mode": "allow"}})
     assert "spec.sandbox" in (await sandbox.because("InvalidSpec"))["message"]
-    assert await cluster.list("Pod", app.home) == []
+    assert await cluster.list("Pod", app.sandbox_ns) == []

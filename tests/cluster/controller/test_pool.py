@@ -15,8 +15,8 @@ async def full_pool(app, size):
     """Waits for that many warm sets, all running, and returns their Pods by name."""
 
     async def pods():
-        names = [claim["metadata"]["name"] for claim in await app.cluster.list(PVC, app.home, labels=WARM)]
-        found = {name: await app.cluster.get("Pod", name, app.home) for name in names}
+        names = [claim["metadata"]["name"] for claim in await app.cluster.list(PVC, app.sandbox_ns, labels=WARM)]
+        found = {name: await app.cluster.get("Pod", name, app.sandbox_ns) for name in names}
         assert all(pod and pod["status"]["phase"] == "Running" for pod in found.values())
         assert not any("deletionTimestamp" in pod["metadata"] for pod in found.values())
         return found
@@ -26,11 +26,11 @@ async def full_pool(app, size):
 
 async def test_a_new_thread_gets_a_running_pod_which_never_returns_to_the_pool(cluster, app, operator):
     claims = await operator.metric("threadyard_sandbox_claims_total", start="warm")
-    async with recording(cluster, PVC, app.home) as history, recording(cluster, "Pod", app.home) as pods:
+    async with recording(cluster, PVC, app.sandbox_ns) as history, recording(cluster, "Pod", app.sandbox_ns) as pods:
         await app.change(sandbox={"warm": 2})
         before = await full_pool(app, 2)
         for name, pod in before.items():
-            policy = await cluster.get("NetworkPolicy", name, app.home)
+            policy = await cluster.get("NetworkPolicy", name, app.sandbox_ns)
             assert policy["spec"]["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
             assert version(policy) < version(pods.versions(name)[0])
             assert "cluster-autoscaler.kubernetes.io/safe-to-evict" not in pod["metadata"]["annotations"]
@@ -39,14 +39,14 @@ async def test_a_new_thread_gets_a_running_pod_which_never_returns_to_the_pool(c
         status = await sandbox.phase("Running")
         name = status["podName"]
         assert status["containerId"] == before[name]["status"]["containerStatuses"][0]["containerID"]
-        (pod,) = await eventually(lambda: cluster.list("Pod", app.home, labels="threadyard.dev/thread=one"))
+        (pod,) = await eventually(lambda: cluster.list("Pod", app.sandbox_ns, labels="threadyard.dev/thread=one"))
         assert pod["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
         await sandbox.delete()
         await sandbox.until_parts(name, {PVC})
         assert name not in await full_pool(app, 2)
     assert history.most_at_once(is_warm) == 2
     assert await operator.metric("threadyard_sandbox_claims_total", start="warm") == claims + 1
-    assert await operator.metric("threadyard_warm_sandboxes", sandbox_namespace=app.home, state="ready") == 2
+    assert await operator.metric("threadyard_warm_sandboxes", sandbox_namespace=app.sandbox_ns, state="ready") == 2
 
 
 async def test_the_pool_follows_the_template_the_network_and_its_size(cluster, make_app):
@@ -55,11 +55,11 @@ async def test_the_pool_follows_the_template_the_network_and_its_size(cluster, m
     await app.change(sandbox={"network": {"dns": False}})
     for name in first:
         await eventually(
-            lambda name=name: cluster.get("NetworkPolicy", name, app.home), lambda it: "egress" not in it["spec"]
+            lambda name=name: cluster.get("NetworkPolicy", name, app.sandbox_ns), lambda it: "egress" not in it["spec"]
         )
     assert (await full_pool(app, 2)).keys() == first.keys()
 
-    async with recording(cluster, PVC, app.home) as history:
+    async with recording(cluster, PVC, app.sandbox_ns) as history:
         await app.change(sandbox={"image": SANDBOX_IMAGE})
         await (await app.sandbox()).sh("test -e /etc/debian_version")
         second = await eventually(lambda: full_pool(app, 2), lambda pods: not pods.keys() & first.keys())
@@ -68,7 +68,9 @@ async def test_the_pool_follows_the_template_the_network_and_its_size(cluster, m
 
     await app.change(sandbox={"warm": 0})
     for kind, count in ((PVC, 1), ("Pod", 1), ("NetworkPolicy", 2)):
-        await eventually(lambda kind=kind: cluster.list(kind, app.home), lambda items, count=count: len(items) == count)
+        await eventually(
+            lambda kind=kind: cluster.list(kind, app.sandbox_ns), lambda items, count=count: len(items) == count
+        )
 
 
 async def test_the_pool_gives_way_to_a_thread_that_needs_its_quota(make_app):

@@ -21,7 +21,7 @@ async def test_a_workspace_is_reaped_after_its_retention_unless_that_is_forever(
     await brief.change(activeUntil=from_now(-1))
     await brief.phase("Expired")
     await brief.until_parts(name)
-    assert "brief" in (await event(cluster, app.home, name, "Reaped"))["message"]
+    assert "brief" in (await event(cluster, app.sandbox_ns, name, "Reaped"))["message"]
     assert await operator.metric("threadyard_workspaces_reaped_total", cause="expired", dry_run="false") == reaped + 1
 
     await brief.change(activeUntil=from_now(600))
@@ -35,9 +35,9 @@ async def test_retention_counts_from_the_real_last_use(make_app):
     await sandbox.change(activeUntil="2001-01-01T00:00:00Z")
     await sandbox.phase("Suspended")
     # Once a later deletion is complete, the reaper has had its chance at this one.
-    witness, name = await used(app, "witness")
-    await witness.change(activeUntil=from_now(0), retention="0s")
-    await witness.until_parts(name)
+    later, name = await used(app, "later")
+    await later.change(activeUntil=from_now(0), retention="0s")
+    await later.until_parts(name)
     await sandbox.wake()
     assert (await sandbox.sh("cat note")).stdout == "kept\n"
 
@@ -49,7 +49,7 @@ async def test_an_orphan_is_found_again_by_its_own_thread_and_otherwise_swept(cl
     await sandbox.until_parts(name, {PVC})
     await sandbox.create()
     assert (await sandbox.sh("cat note")).stdout == "kept\n"
-    assert "threadyard.dev/orphaned-at" not in (await cluster.get(PVC, name, app.home))["metadata"]["annotations"]
+    assert "threadyard.dev/orphaned-at" not in (await cluster.get(PVC, name, app.sandbox_ns))["metadata"]["annotations"]
 
     await sandbox.delete()
     await sandbox.create(threadId="someone else's")
@@ -57,22 +57,22 @@ async def test_an_orphan_is_found_again_by_its_own_thread_and_otherwise_swept(cl
     await sandbox.until_parts(name, {PVC})
     await app.change(sandbox={"retention": "1s"})
     await sandbox.until_parts(name)
-    assert "no SandboxThread" in (await event(cluster, app.home, name, "Reaped"))["message"]
+    assert "no SandboxThread" in (await event(cluster, app.sandbox_ns, name, "Reaped"))["message"]
     await sandbox.phase("Running")
 
 
 async def test_the_reaper_leaves_volumes_that_are_not_ours_and_the_namespace_that_holds_them(cluster, make_app):
     app = await make_app(replicas=0, deletionPolicy="Delete", sandbox={"retention": "0s"})
     sandbox, name = await used(app)
-    ours = await cluster.get(PVC, name, app.home)
+    ours = await cluster.get(PVC, name, app.sandbox_ns)
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
     copied = {key: ours["metadata"][key] for key in ("labels", "annotations")}
     for metadata in ({"name": "theirs"}, {"name": "a-copy", **copied}):
-        await cluster.apply({"apiVersion": "v1", "kind": PVC, "metadata": metadata, "spec": spec}, app.home)
+        await cluster.apply({"apiVersion": "v1", "kind": PVC, "metadata": metadata, "spec": spec}, app.sandbox_ns)
     await app.delete()
     await sandbox.until_parts(name)
     await eventually(sandbox.get, lambda item: item is None)
-    left = await cluster.list(PVC, app.home)
+    left = await cluster.list(PVC, app.sandbox_ns)
     assert {each["metadata"]["name"] for each in left if "deletionTimestamp" not in each["metadata"]} == {
         "theirs",
         "a-copy",
@@ -85,7 +85,7 @@ async def test_under_delete_nothing_of_the_app_is_left(cluster, make_app):
     await asleep.sleep()
     await orphan.delete()
     await app.delete()
-    await eventually(lambda: cluster.get("Namespace", app.home), lambda item: item is None)
+    await eventually(lambda: cluster.get("Namespace", app.sandbox_ns), lambda item: item is None)
     for kind in (PVC, "Deployment", "Service", "Secret"):
         await eventually(lambda kind=kind: cluster.list(kind, app.namespace), lambda items: items == [])
 
@@ -96,12 +96,12 @@ async def test_under_retain_the_same_app_finds_its_data_and_retention_still_runs
     await app.delete()
     await sandbox.because("AppNotFound")
     await sandbox.until_parts(name, {PVC})
-    await eventually(lambda: cluster.list("RoleBinding", app.home), lambda bindings: bindings == [])
+    await eventually(lambda: cluster.list("RoleBinding", app.sandbox_ns), lambda bindings: bindings == [])
 
     await app.create(replicas=0, sandbox={"retention": "1s"})
     assert (await sandbox.sh("cat note")).stdout == "kept\n"
     await app.delete()
-    await eventually(lambda: cluster.get("Namespace", app.home), lambda item: item is None)
+    await eventually(lambda: cluster.get("Namespace", app.sandbox_ns), lambda item: item is None)
     assert (await cluster.get(PVC, "coder-data", app.namespace))["metadata"]["uid"] == database["metadata"]["uid"]
 
 
@@ -113,7 +113,7 @@ async def test_a_change_to_retain_counts_even_if_the_app_is_deleted_in_the_same_
     await app.delete()
     await app.change(deletionPolicy="Retain")
     await cluster.patch("AgentApp", app.name, app.namespace, {"metadata": {"finalizers": None}})
-    for address in (("Namespace", app.home), (PVC, "coder-data", app.namespace)):
+    for address in (("Namespace", app.sandbox_ns), (PVC, "coder-data", app.namespace)):
         await eventually(
             lambda address=address: cluster.get(*address),
             lambda item: item["metadata"]["annotations"]["threadyard.dev/deletion-policy"] == "Retain",

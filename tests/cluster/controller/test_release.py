@@ -20,14 +20,14 @@ async def test_a_dry_run_reports_and_deletes_nothing_and_root_can_be_allowed(clu
         sandbox = await app.sandbox()
         assert (await sandbox.sh("touch note && chown 5 note && id -u")).stdout == "0\n"
         name = (await sandbox.sleep())["claimName"]
-        await event(cluster, app.home, name, "WouldReap")
+        await event(cluster, app.sandbox_ns, name, "WouldReap")
         assert await operator.metric("threadyard_workspaces_reaped_total", dry_run="true") >= 1
         await sandbox.wake()
         await sandbox.sh("test -e note")
         await sandbox.sleep()
     await sandbox.until_parts(name)
     await app.because("ExceedsCaps")
-    level = (await cluster.get("Namespace", app.home))["metadata"]["labels"]["pod-security.kubernetes.io/enforce"]
+    level = (await cluster.get("Namespace", app.sandbox_ns))["metadata"]["labels"]["pod-security.kubernetes.io/enforce"]
     assert level == "restricted"
 
 

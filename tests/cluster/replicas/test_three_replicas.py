@@ -83,7 +83,7 @@ async def app(cluster, deployed, cluster_model):
     script = script.user("as a child").call("runBash", command=JOB).reply("", quote_result=True)
     await cluster_model.add(script.user("think first").hold("thought").call("runBash", command=JOB).reply("Done."))
     app = Replicated(cluster, deployed.name, deployed.namespace)
-    app.home = deployed.home
+    app.sandbox_ns = deployed.sandbox_ns
     await app.because("Ready", timeout=180)
     return app
 
@@ -113,7 +113,7 @@ async def test_one_owner_is_killed_and_another_frozen_while_the_operator_is_down
         async with operator.stopped():
             await app.signal(killed_pod, "SIGKILL")
             await app.signal(frozen_pod, "SIGSTOP")
-            await cluster.delete("Pod", evicted, app.home)
+            await cluster.delete("Pod", evicted, app.sandbox_ns)
             try:
                 assert (await resuming)[-1] == ("detached", {"reason": "handover"})
                 await app.finish(api, "command", "subagent", "approval", "frozen")
@@ -133,7 +133,7 @@ async def test_a_turn_outlives_restarts_of_postgres_and_the_api_server_and_is_to
         turns = {thread: asyncio.create_task(api.turn(thread, "the job")) for thread in ("outage", "lost")}
         await app.started(*turns)
 
-        await cluster.delete("Pod", (await (await app.sandbox_of("lost")).phase("Running"))["podName"], app.home)
+        await cluster.delete("Pod", (await (await app.sandbox_of("lost")).phase("Running"))["podName"], app.sandbox_ns)
         assert (await turns["lost"]).result["output"].startswith("Outcome unknown")
         assert (await cluster_model.bash(api, "lost", "cat starts"))["stdout"] == "x\n"
 

@@ -19,7 +19,7 @@ async def provider_factory(app, host=None):
         token = {"BearerToken": f"Bearer {granted['status']['token']}"}
         configuration = Configuration(host=host or admin.host, api_key=token, ssl_ca_cert=admin.ssl_ca_cert)
         defaults = {"startup_timeout": "2m", "command_timeout": "2m", "idle_timeout": "10m"}
-        return KubernetesProvider(configuration, DeployedSandbox(namespace=app.home, **defaults | timeouts))
+        return KubernetesProvider(configuration, DeployedSandbox(namespace=app.sandbox_ns, **defaults | timeouts))
 
     return make
 

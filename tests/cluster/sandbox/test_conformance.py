@@ -20,4 +20,4 @@ class TestKubernetes(ProviderConformance):
         return await provider_factory(self.app)
 
     async def wait_until_released(self, name):
-        await Sandbox(self.app.cluster, name, self.app.home).phase("Suspended")
+        await Sandbox(self.app.cluster, name, self.app.sandbox_ns).phase("Suspended")

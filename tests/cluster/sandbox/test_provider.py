@@ -46,7 +46,7 @@ async def provider(make_provider):
 
 @pytest.fixture
 async def thread(app, provider):
-    thread = Sandbox(app.cluster, f"thread-{secrets.token_hex(4)}", app.home)
+    thread = Sandbox(app.cluster, f"thread-{secrets.token_hex(4)}", app.sandbox_ns)
     yield thread
     await provider.destroy(thread.name)
 

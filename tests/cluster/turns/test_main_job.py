@@ -58,7 +58,7 @@ async def test_everything_but_health_needs_the_token(client):
 async def test_a_thread_that_only_talks_has_no_sandbox(app, client, cluster_model):
     await cluster_model.add(Script().user("just talk").reply("Hello."))
     assert (await client.turn("talker", "just talk")).text == "Hello."
-    threads = await app.cluster.list("SandboxThread", app.home)
+    threads = await app.cluster.list("SandboxThread", app.sandbox_ns)
     assert "talker" not in [thread["spec"]["threadId"] for thread in threads]
 
 
@@ -110,7 +110,7 @@ async def test_ids_that_look_alike_get_a_workspace_each(app, client, cluster_mod
 async def test_files_survive_deleting_the_pod(app, client, cluster_model):
     await cluster_model.bash(client, "durable", "echo kept > note; touch /tmp/scratch")
     status = await (await app.sandbox_of("durable")).phase("Running")
-    await app.cluster.kubectl("delete", "pod", status["podName"], "--namespace", app.home)
+    await app.cluster.kubectl("delete", "pod", status["podName"], "--namespace", app.sandbox_ns)
     output = await cluster_model.bash(client, "durable", "cat note; test -e /tmp/scratch")
     assert (output["stdout"], output["exitCode"]) == ("kept\n", 1)
 

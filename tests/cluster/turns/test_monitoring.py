@@ -48,7 +48,7 @@ async def test_every_metric_and_label_that_a_query_names_is_exported(cluster, ma
         await cluster_model.bash(client, "kept", "true")
 
     async def unanswerable():
-        found = await exported(cluster, [SYSTEM, app.namespace, app.home])
+        found = await exported(cluster, [SYSTEM, app.namespace, app.sandbox_ns])
         named = [(query, metric) for query in QUERIES for metric in metrics_in(query)]
         return [query for query, metric in named if metric not in found or labels_in(query) - found[metric]]
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from tests.operator.objects import T0, make
-from threadyard_operator.control.kinds import CLAIMS, PODS
-from threadyard_operator.sandboxes.diagnosis import diagnose
+from threadyard_operator.control.diagnosis import diagnose
+from threadyard_operator.control.kinds import PODS, PVCS
 from threadyard_operator.sandboxes.pool import stuck_for
 
 
@@ -42,6 +42,6 @@ def test_a_pod_that_its_node_never_stops_names_the_node_and_the_remedy():
 
 
 def test_a_pod_that_its_node_never_starts_is_reported_and_its_warm_set_is_counted_as_stuck():
-    pod, claim, later = make(PODS, spec={"nodeName": "worker-3"}), make(CLAIMS), T0 + timedelta(minutes=2)
-    assert (diagnose(pod, "c", claim, T0).alarming, stuck_for(claim, pod, T0)) == (False, 0)
-    assert (diagnose(pod, "c", claim, later).reason, stuck_for(claim, pod, later)) == ("SlowToStart", 120)
+    pod, pvc, later = make(PODS, spec={"nodeName": "worker-3"}), make(PVCS), T0 + timedelta(minutes=2)
+    assert (diagnose(pod, "c", pvc, T0).alarming, stuck_for(pvc, pod, T0)) == (False, 0)
+    assert (diagnose(pod, "c", pvc, later).reason, stuck_for(pvc, pod, later)) == ("SlowToStart", 120)

@@ -1,15 +1,15 @@
-"""Why a Pod is not ready, in words that a user can act on."""
+"""Explain why a Pod is not ready, in words that a user can act on."""
 
 import re
 from dataclasses import replace
 from datetime import datetime
 
 from threadyard_operator.control.conditions import Obstacle
-from threadyard_operator.control.objects import Claim, Container, Pod
+from threadyard_operator.control.objects import Container, Pod, Pvc
 
 STARTING = Obstacle("Starting", "The Pod is starting.", alarming=False)
 # A new Pod is unschedulable for a moment while its volume is made.
-_PATIENCE = 2
+_GRACE = 2
 # A class that binds on first consumer keeps the Pod waiting, with no word from the scheduler, as it makes a disk.
 _PROVISIONING = 60
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
@@ -20,8 +20,8 @@ _REGISTRY_IS_BUSY = re.compile(
 )
 
 
-def diagnose(pod: Pod, container_name: str, claim: Claim | None, now: datetime) -> Obstacle | None:
-    """None when the Pod is ready."""
+def diagnose(pod: Pod, container_name: str, pvc: Pvc | None, now: datetime) -> Obstacle | None:
+    """Why the Pod is not ready, or None if it is."""
     container = pod.container(container_name)
     if pod.deleted_at:
         return _terminating(pod, pod.deleted_at, now)
@@ -30,7 +30,7 @@ def diagnose(pod: Pod, container_name: str, claim: Claim | None, now: datetime) 
     if pod.is_ready and container and container.ready:
         return None
     if not pod.node:
-        return _unscheduled(pod, claim, now)
+        return _unscheduled(pod, pvc, now)
     return (container and _waiting(container)) or _starting(pod, now)
 
 
@@ -56,19 +56,19 @@ def _terminating(pod: Pod, deadline: datetime, now: datetime) -> Obstacle:
     )
 
 
-def _unscheduled(pod: Pod, claim: Claim | None, now: datetime) -> Obstacle:
+def _unscheduled(pod: Pod, pvc: Pvc | None, now: datetime) -> Obstacle:
     age = (now - pod.created_at).total_seconds()
     # Creation times are cut to the second.
-    if (left := _PATIENCE + 1 - age) > 0:
+    if (left := _GRACE + 1 - age) > 0:
         return replace(STARTING, recheck=left)
     scheduled = pod.condition("PodScheduled")
     verdict = scheduled.message if scheduled and scheduled.status == "False" else ""
-    if claim and claim.phase != "Bound" and not verdict and age < _PROVISIONING:
-        message = f"The volume {claim.name} is being made."
+    if pvc and pvc.phase != "Bound" and not verdict and age < _PROVISIONING:
+        message = f"The volume {pvc.name} is being made."
         return Obstacle("VolumeProvisioning", message, alarming=False, recheck=_PROVISIONING - age)
-    if claim and claim.phase != "Bound" and (not verdict or "volume" in verdict.lower()):
-        source = f"the StorageClass {claim.storage_class}" if claim.storage_class else "no default StorageClass"
-        return Obstacle("VolumeNotBound", f"The volume {claim.name} is not bound, with {source}. {verdict}".strip())
+    if pvc and pvc.phase != "Bound" and (not verdict or "volume" in verdict.lower()):
+        source = f"the StorageClass {pvc.storage_class}" if pvc.storage_class else "no default StorageClass"
+        return Obstacle("VolumeNotBound", f"The volume {pvc.name} is not bound, with {source}. {verdict}".strip())
     return Obstacle("Unschedulable", f"No node can take the Pod: {verdict}") if verdict else STARTING
 
 

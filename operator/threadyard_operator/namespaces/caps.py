@@ -1,4 +1,4 @@
-"""The administrator's caps, which keep an author from borrowing the operator's power."""
+"""Check a spec against the administrator's caps, which keep an author from borrowing the operator's power."""
 
 from collections.abc import Iterable, Iterator
 
@@ -7,10 +7,10 @@ from threadyard.specs.sandbox import Quota, SandboxTemplate
 from threadyard.specs.units import parse_quantity
 from threadyard_operator.control.conditions import Obstacle
 from threadyard_operator.control.settings import Caps, Settings
-from threadyard_operator.sandboxes.network import may_reach
+from threadyard_operator.network.policies import may_reach
 
 
-def placement_excesses(field: str, placement: Placement, caps: Caps) -> Iterator[str]:
+def placement_violations(field: str, placement: Placement, caps: Caps) -> Iterator[str]:
     asked = (
         ("nodeSelector", list(placement.node_selector), "nodeSelectorKeys", caps.node_selector_keys),
         # A toleration with no key tolerates every taint.
@@ -24,8 +24,8 @@ def placement_excesses(field: str, placement: Placement, caps: Caps) -> Iterator
                 yield f"{field}.{name}: {value} is not in caps.{cap}"
 
 
-def template_excesses(template: SandboxTemplate, settings: Settings) -> Iterator[str]:
-    yield from placement_excesses("spec.sandbox", template, settings.caps)
+def template_violations(template: SandboxTemplate, settings: Settings) -> Iterator[str]:
+    yield from placement_violations("spec.sandbox", template, settings.caps)
     if not template.security.is_restricted and not settings.caps.root:
         yield "spec.sandbox.security: root, capabilities and privilege escalation need caps.root"
     for cidr in template.network.allowlist:
@@ -33,15 +33,15 @@ def template_excesses(template: SandboxTemplate, settings: Settings) -> Iterator
             yield f"spec.sandbox.network.allowlist: {cidr} has private addresses that are not in caps.privateRanges"
 
 
-def quota_excesses(quota: Quota, caps: Caps) -> Iterator[str]:
+def quota_violations(quota: Quota, caps: Caps) -> Iterator[str]:
     most = caps.quota.wire()
     for name, amount in quota.wire().items():
         if name in most and parse_quantity(str(amount)) > parse_quantity(str(most[name])):
             yield f"spec.sandbox.quota.{name}: {amount} is above caps.quota.{name}, {most[name]}"
 
 
-def refusal(excesses: Iterable[str]) -> Obstacle | None:
-    if not (found := list(excesses)):
+def refusal(violations: Iterable[str]) -> Obstacle | None:
+    if not (found := list(violations)):
         return None
     message = f"{'; '.join(found)}. Ask for less, or have an administrator change the operator's chart values."
     return Obstacle("ExceedsCaps", message, permanent=True)

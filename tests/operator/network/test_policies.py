@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.operator import objects
 from threadyard.specs.sandbox import Network
-from threadyard_operator.sandboxes.network import egress, may_reach
+from threadyard_operator.network.policies import egress, may_reach
 
 SETTINGS = objects.settings(
     network={"clusterRanges": ["203.0.113.0/24", "2001:db8:1::/48"], "resolvers": ["169.254.20.10"]}

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from threadyard_operator.sandboxes import probe
+from threadyard_operator.network import probe
 
 
 @pytest.mark.parametrize(
@@ -22,4 +22,4 @@ def test_only_a_refusal_beside_a_success_counts_as_enforcement(reachable, verdic
             monkeypatch.setattr(probe, name, server.getsockname()[1])
             if name in reachable:
                 server.listen()
-        assert probe.dial("127.0.0.1", patience=0.1) == verdict
+        assert probe.dial("127.0.0.1", grace=0.1) == verdict

@@ -8,7 +8,7 @@ from select import select
 ADMITTED_PORT, REFUSED_PORT = 8001, 8002
 ENFORCED, NOT_ENFORCED, NO_CONTROL = 0, 10, 11
 # Some network plugins take a while to filter a new Pod, or to let it through.
-_PATIENCE = 10
+_GRACE = 10
 
 
 def _listen() -> None:
@@ -30,9 +30,12 @@ def _reaches(address: str, port: int) -> bool:
     return True
 
 
-def dial(address: str, patience: float = _PATIENCE) -> int:
-    """One process holds both ports, so a refusal between two successes on the admitted one can only be the policy."""
-    verdict, deadline = NO_CONTROL, time.monotonic() + patience
+def dial(address: str, grace: float = _GRACE) -> int:
+    """Try both of the listener's ports, and return the verdict.
+
+    One process holds both ports, so a refusal between two successes on the admitted one can only be the policy.
+    """
+    verdict, deadline = NO_CONTROL, time.monotonic() + grace
     while time.monotonic() < deadline:
         if _reaches(address, ADMITTED_PORT):
             if any(_reaches(address, REFUSED_PORT) for _ in range(2)):

@@ -9,8 +9,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from tests.operator.objects import T0, make
 from threadyard.specs.sandboxthread import Phase, SandboxThreadSpec, SandboxThreadStatus
 from threadyard_operator.control import labels
-from threadyard_operator.control.kinds import APPS, CLAIMS, CRDS, NAMESPACES
-from threadyard_operator.sandboxes.homes import Home, home_of, sandbox_namespace
+from threadyard_operator.control.kinds import PVCS
+from threadyard_operator.namespaces.state import NamespaceState
 from threadyard_operator.sandboxes.lifecycle import Fate, decide
 from threadyard_operator.sandboxes.reaper import orphan_time_left
 
@@ -25,7 +25,7 @@ class Lifecycle(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.now = T0
-        self.home = Home("app", 2 * HOUR)
+        self.ns_state = NamespaceState("app", 2 * HOUR)
         self.spec = SandboxThreadSpec(thread_id="t", active_until=T0 + HOUR)
         self.status = SandboxThreadStatus()
         self.read = None
@@ -48,7 +48,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     @rule(retention=retentions)
     def the_apps_retention_changes(self, retention):
-        self.home = replace(self.home, retention=retention)
+        self.ns_state = replace(self.ns_state, retention=retention)
 
     @rule()
     def the_operator_reads(self):
@@ -60,7 +60,7 @@ class Lifecycle(RuleBasedStateMachine):
         spec, status = self.read
         if spec is not self.spec or status is not self.status:
             return  # The resourceVersion precondition.
-        match decide(spec, status, self.home, self.now).fate:
+        match decide(spec, status, self.ns_state, self.now).fate:
             case Fate.RUN:
                 assert status.phase != Phase.EXPIRED
                 self.status, self.last_use = SandboxThreadStatus(phase=Phase.RUNNING), self.now
@@ -68,7 +68,7 @@ class Lifecycle(RuleBasedStateMachine):
                 assert spec.active_until <= self.now
                 self.status = SandboxThreadStatus(phase=Phase.SUSPENDED, suspended_at=status.suspended_at or self.now)
             case Fate.EXPIRE if status.phase != Phase.EXPIRED:
-                retention = self.home.retention if spec.retention is None else spec.retention
+                retention = self.ns_state.retention if spec.retention is None else spec.retention
                 assert status.phase == Phase.SUSPENDED
                 assert retention != "forever"
                 assert self.now >= max(self.last_use, spec.active_until) + retention
@@ -81,65 +81,17 @@ class Lifecycle(RuleBasedStateMachine):
 
     @invariant()
     def the_fate_changes_exactly_when_the_timer_says(self):
-        decision = decide(self.spec, self.status, self.home, self.now)
+        decision = decide(self.spec, self.status, self.ns_state, self.now)
         if decision.lasts is None:
-            assert decide(self.spec, self.status, self.home, self.now + 10_000 * HOUR).fate == decision.fate
+            assert decide(self.spec, self.status, self.ns_state, self.now + 10_000 * HOUR).fate == decision.fate
         elif decision.lasts > 0:
             before, due = (self.now + timedelta(seconds=decision.lasts - early) for early in (1, 0))
-            assert decide(self.spec, self.status, self.home, before).fate == decision.fate
-            assert decide(self.spec, self.status, self.home, due).fate != decision.fate
+            assert decide(self.spec, self.status, self.ns_state, before).fate == decision.fate
+            assert decide(self.spec, self.status, self.ns_state, due).fate != decision.fate
 
 
 TestLifecycle = Lifecycle.TestCase
 TestLifecycle.settings = settings(derandomize=True, max_examples=150, stateful_step_count=40, deadline=None)
-
-
-def app(namespace="team", name="coder"):
-    return make(APPS, name, metadata={"namespace": namespace}, spec={"image": "i"})
-
-
-def test_apps_whose_names_run_together_get_different_namespaces():
-    names = {sandbox_namespace(app(*pair)) for pair in [("a-b", "c"), ("a", "b-c"), ("n" * 63, "a"), ("n" * 63, "b")]}
-    assert len(names) == 4
-    assert max(map(len, names)) <= 63
-
-
-def left_behind(policy="Delete", uid="ns-1", retention="1h", marked_for="team/coder"):
-    records = {labels.APP: marked_for, labels.DELETION_POLICY: policy, labels.RETENTION: retention}
-    metadata = {
-        "labels": {labels.SANDBOXES: "owned"},
-        "annotations": records | {labels.WITNESS: "team/coder crd-1/ns-1"},
-    }
-    return make(NAMESPACES, sandbox_namespace(app()), uid=uid, metadata=metadata)
-
-
-@pytest.mark.parametrize(
-    ("namespace", "crd", "doomed"),
-    [
-        pytest.param(left_behind(), make(CRDS, uid="crd-1"), True, id="the app alone was deleted"),
-        pytest.param(left_behind("Retain"), make(CRDS, uid="crd-1"), False, id="Retain"),
-        pytest.param(left_behind(), make(CRDS, uid="crd-1", metadata={"deletionTimestamp": T0}), False, id="CRD going"),
-        pytest.param(left_behind(), None, False, id="CRD gone"),
-        pytest.param(left_behind(), make(CRDS, uid="crd-2"), False, id="CRD installed again"),
-        pytest.param(left_behind(uid="ns-2"), make(CRDS, uid="crd-1"), False, id="namespace restored"),
-        pytest.param(left_behind(marked_for="team/typo"), make(CRDS, uid="crd-1"), False, id="offered to another"),
-    ],
-)
-def test_workspaces_are_doomed_only_when_the_app_itself_was_deleted(namespace, crd, doomed):
-    assert home_of(namespace, None, crd).doomed == doomed
-    assert not home_of(namespace, app(), crd).doomed
-
-
-def test_an_app_last_seen_with_retain_is_spared_whatever_was_recorded():
-    last = make(APPS, spec={"image": "i", "deletionPolicy": "Retain", "sandbox": {"retention": "forever"}})
-    home = home_of(left_behind(), None, make(CRDS, uid="crd-1"), last)
-    assert (home.doomed, home.retention) == (False, "forever")
-
-
-def test_a_retention_that_cannot_be_read_or_is_another_apps_keeps_everything():
-    assert home_of(left_behind(marked_for="team/typo"), None, None).retention == "forever"
-    assert home_of(left_behind(retention="soon"), None, None).retention == "forever"
-    assert home_of(left_behind(retention="0s"), None, None).retention == timedelta(0)
 
 
 @pytest.mark.parametrize(
@@ -152,4 +104,6 @@ def test_a_retention_that_cannot_be_read_or_is_another_apps_keeps_everything():
     ],
 )
 def test_an_orphan_gets_its_whole_retention(annotations, left):
-    assert orphan_time_left(make(CLAIMS, metadata={"annotations": annotations}), Home("app", 2 * HOUR), T0) == left
+    assert (
+        orphan_time_left(make(PVCS, metadata={"annotations": annotations}), NamespaceState("app", 2 * HOUR), T0) == left
+    )

@@ -1,27 +1,25 @@
-"""Finds out whether the cluster enforces NetworkPolicy at all: the API server takes one either way.
+"""Check that the cluster enforces NetworkPolicy: the API server takes one either way.
 
 A dialling Pod's policy admits one of a listening Pod's two ports. The verdict is kept in a ConfigMap, so that a restart
 holds nothing back, and removing its checkedAt asks for a new one.
 """
 
 import logging
-from dataclasses import replace
 from datetime import datetime
 
 from threadyard.specs.sandbox import Security
 from threadyard.specs.status import GROUP
 from threadyard.specs.units import format_time
-from threadyard_operator.control import labels
+from threadyard_operator.control import labels, pod_specs
 from threadyard_operator.control.api import ApiError
 from threadyard_operator.control.cluster import Cluster, now
 from threadyard_operator.control.conditions import Blocked, Finding, Fine, Obstacle, refusal
+from threadyard_operator.control.diagnosis import diagnose
 from threadyard_operator.control.kinds import CONFIG_MAPS, PODS, POLICIES
 from threadyard_operator.control.objects import Child, Manifest, Pod
 from threadyard_operator.control.settings import Settings
-from threadyard_operator.sandboxes import manifests, probe
-from threadyard_operator.sandboxes.diagnosis import diagnose
-from threadyard_operator.sandboxes.homes import Home
-from threadyard_operator.sandboxes.network import confinement
+from threadyard_operator.network import probe
+from threadyard_operator.network.policies import policy_spec
 
 log = logging.getLogger(__name__)
 
@@ -64,14 +62,11 @@ class Canary:
             return Obstacle(_UNCHECKED.reason, f"The canary could not run: {trouble} Fix that, {_OPT_OUT}.")
         return _UNCHECKED
 
-    def restrict(self, home: Home) -> Home:
-        """With no verdict no Pod starts, and with a bad one none runs."""
+    @property
+    def obstacle(self) -> Obstacle | None:
+        """Why sandboxes are blocked, if they are. It is permanent only if policies are known not to be enforced."""
         finding = self.finding
-        if isinstance(finding, Fine) or not self._settings.network.require_enforcement:
-            return home
-        if finding is _NOT_ENFORCED:
-            return replace(home, barred=home.barred or finding)
-        return replace(home, held=home.held or finding)
+        return None if isinstance(finding, Fine) or not self._settings.network.require_enforcement else finding
 
     async def reconcile_canary(self, namespace: str, _: str) -> float | None:
         if (left := self._until_due()) > 0:
@@ -116,11 +111,11 @@ class Canary:
     async def _check(self, record: Child) -> str:
         admitted = [{"protocol": "TCP", "port": probe.ADMITTED_PORT}]
         peers = {role: [{"podSelector": {"matchLabels": {ROLE: role}}}] for role in _ROLES}
-        listener = await self._start(record, "listen", confinement({ROLE: "listen"}, [], [{"from": peers["dial"]}]))
+        listener = await self._start(record, "listen", policy_spec({ROLE: "listen"}, [], [{"from": peers["dial"]}]))
         if not listener.is_ready or not listener.address:
             raise Blocked(_progress(listener))
         egress = [{"to": peers["listen"], "ports": admitted}]
-        dialler = await self._start(record, "dial", confinement({ROLE: "dial"}, egress), listener.address)
+        dialler = await self._start(record, "dial", policy_spec({ROLE: "dial"}, egress), listener.address)
         container = dialler.container(_CONTAINER)
         if container is None or container.exit_code is None:
             raise Blocked(_progress(dialler))
@@ -154,14 +149,14 @@ class Canary:
             "image": self._settings.image,
             "command": ["python", "-m", probe.__name__, *arguments],
             "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"cpu": "500m", "memory": "64Mi"}},
-            "securityContext": manifests.container_security(Security()),
+            "securityContext": pod_specs.container_security(Security()),
         }
-        return manifests.placed(self._settings.placement, container) | {
+        return pod_specs.placed(self._settings.placement, container) | {
             "restartPolicy": "Never",
             "automountServiceAccountToken": False,
             "terminationGracePeriodSeconds": 0,
             "activeDeadlineSeconds": 2 * _LIMIT,
-            "securityContext": manifests.pod_security(Security()),
+            "securityContext": pod_specs.pod_security(Security()),
         }
 
     async def _clean_up(self) -> None:
@@ -173,7 +168,7 @@ class Canary:
 
 
 def _progress(pod: Pod) -> Obstacle:
-    """Permanent, and so the end of this check, once the Pod cannot start or has taken too long."""
+    """Why a canary Pod is not done. That is permanent, and ends the check, once it cannot start or is too slow."""
     obstacle = diagnose(pod, _CONTAINER, None, now()) or _UNCHECKED
     if obstacle.reason == "PodFailed" or (now() - pod.created_at).total_seconds() > _LIMIT:
         return Obstacle(obstacle.reason, obstacle.message, permanent=True)

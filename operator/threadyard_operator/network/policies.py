@@ -1,12 +1,12 @@
-"""A sandbox's NetworkPolicy: no ingress, and the egress that its template names."""
+"""Build a sandbox's NetworkPolicy: no ingress, and the egress that its template names."""
 
 from collections.abc import Iterable
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from threadyard.specs.sandbox import Network
 from threadyard_operator.control import labels
-from threadyard_operator.control.kinds import CLAIMS, POLICIES
-from threadyard_operator.control.objects import Claim, Manifest
+from threadyard_operator.control.kinds import POLICIES, PVCS
+from threadyard_operator.control.objects import Manifest, Pvc
 from threadyard_operator.control.settings import Settings
 
 Range = IPv4Network | IPv6Network
@@ -71,7 +71,7 @@ def egress(network: Network, settings: Settings) -> list[Manifest]:
     return rules
 
 
-def confinement(pod_labels: dict[str, str], egress: list[Manifest], ingress: list[Manifest] | None = None) -> Manifest:
+def policy_spec(pod_labels: dict[str, str], egress: list[Manifest], ingress: list[Manifest] | None = None) -> Manifest:
     """A policy's spec. Empty lists are stated, so that applying it takes out a rule that was added by hand."""
     return {
         "podSelector": {"matchLabels": pod_labels} if pod_labels else {},
@@ -81,9 +81,9 @@ def confinement(pod_labels: dict[str, str], egress: list[Manifest], ingress: lis
     }
 
 
-def policy(claim: Claim, network: Network, settings: Settings) -> Manifest:
-    member = {labels.SET: claim.name}
-    metadata = {"name": claim.name, "namespace": claim.namespace, "labels": labels.OURS | member}
+def policy(pvc: Pvc, network: Network, settings: Settings) -> Manifest:
+    member = {labels.SET: pvc.name}
+    metadata = {"name": pvc.name, "namespace": pvc.namespace, "labels": labels.OURS | member}
     return POLICIES.manifest(
-        metadata | {"ownerReferences": CLAIMS.owner(claim)}, spec=confinement(member, egress(network, settings))
+        metadata | {"ownerReferences": PVCS.owner(pvc)}, spec=policy_spec(member, egress(network, settings))
     )

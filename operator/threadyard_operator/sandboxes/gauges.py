@@ -9,10 +9,10 @@ from prometheus_client.registry import Collector
 from threadyard.specs.sandboxthread import Phase
 from threadyard_operator.control.cluster import Cluster
 from threadyard_operator.control.conditions import READY
-from threadyard_operator.control.kinds import APPS, CLAIMS, PODS, THREADS
+from threadyard_operator.control.kinds import APPS, PODS, PVCS, THREADS
 
 
-class Census(Collector):
+class CacheGauges(Collector):
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
@@ -20,8 +20,8 @@ class Census(Collector):
         threads = self._cluster[THREADS].all()
         phases = Counter((thread.namespace, str(thread.status.phase or Phase.PENDING)) for thread in threads)
         yield _gauge("threadyard_sandboxes", "SandboxThreads, by phase.", "phase", phases)
-        warm = (claim for claim in self._cluster[CLAIMS].all() if claim.is_warm and not claim.deleted_at)
-        pods = ((claim.namespace, self._cluster[PODS].get(claim.namespace, claim.name)) for claim in warm)
+        warm = (pvc for pvc in self._cluster[PVCS].all() if pvc.is_warm and not pvc.deleted_at)
+        pods = ((pvc.namespace, self._cluster[PODS].get(pvc.namespace, pvc.name)) for pvc in warm)
         states = Counter((namespace, "ready" if pod and pod.is_ready else "starting") for namespace, pod in pods)
         yield _gauge("threadyard_warm_sandboxes", "Sets in the warm pool: ready or starting.", "state", states)
         apps = GaugeMetricFamily("threadyard_app_ready", "1 if the AgentApp is Ready.", labels=["app_namespace", "app"])

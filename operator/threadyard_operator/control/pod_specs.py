@@ -1,0 +1,37 @@
+"""Build the parts of Pod and PVC specs that runtimes, sandboxes and the canary share."""
+
+from threadyard.specs.pod import Placement, Volume
+from threadyard.specs.sandbox import Security
+from threadyard_operator.control.objects import Manifest
+
+
+def pvc_spec(volume: Volume) -> Manifest:
+    storage_class = {"storageClassName": volume.storage_class_name} if volume.storage_class_name else {}
+    return {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": volume.size}}, **storage_class}
+
+
+def placed(placement: Placement, container: Manifest) -> Manifest:
+    """The part of a Pod's spec that says where and how its one container starts."""
+    fields = placement.model_dump(mode="json", include=set(Placement.model_fields), exclude_defaults=True)
+    pull_policy = {"imagePullPolicy": fields.pop("imagePullPolicy")} if placement.image_pull_policy else {}
+    return fields | {"containers": [container | pull_policy], "enableServiceLinks": False}
+
+
+def pod_security(security: Security) -> Manifest:
+    return {
+        "runAsUser": security.run_as_user,
+        "runAsGroup": security.run_as_group,
+        "runAsNonRoot": security.run_as_user != 0,
+        # A block volume starts root-owned. Walking a full one at each wake would take minutes.
+        "fsGroup": security.run_as_group,
+        "fsGroupChangePolicy": "OnRootMismatch",
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+
+
+def container_security(security: Security) -> Manifest:
+    return {
+        "readOnlyRootFilesystem": security.read_only_root_filesystem,
+        "allowPrivilegeEscalation": security.allow_privilege_escalation,
+        **({"capabilities": {"drop": ["ALL"]}} if security.drop_all_capabilities else {}),
+    }

@@ -1,0 +1,1 @@
+"""What a sandbox namespace records: its app, sandbox template, retention and caps."""

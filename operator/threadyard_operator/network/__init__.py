@@ -1,0 +1,1 @@
+"""NetworkPolicies, and the canary that checks that the cluster enforces them."""
