@@ -32,6 +32,14 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert broken == []
 
 
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_every_source_file_and_folder_that_a_page_names_exists(page):
+    roots = [DOCS.parent / folder for folder in ("", "runtime/threadyard", "operator/threadyard_operator")]
+    names = re.findall(r"`(\w[\w/]*(?:\.py|\.sh|/))`", (DOCS.parent / page).read_text())
+    assert names
+    assert [name for name in names if not any((root / name).exists() for root in roots)] == []
+
+
 def test_the_manual_names_every_metric_of_the_runtime_and_every_alert():
     exported = {family.name + "_total" * (family.type == "counter") for family in Metrics().registry.collect()}
     runtime_part = (DOCS / "observability.md").read_text().partition("### The operator")[0]
