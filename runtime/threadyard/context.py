@@ -117,7 +117,10 @@ class _Facts:
 
     @property
     def cancelled(self) -> threading.Event:
-        """Set when nobody waits for the result any more. A thread cannot be stopped, so sync code should look."""
+        """An event that is set when nobody waits for the result any more.
+
+        A thread cannot be stopped, so sync code should look.
+        """
         return self._bridge.cancelled
 
 

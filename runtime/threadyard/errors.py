@@ -14,7 +14,7 @@ class StartupError(Exception):
 
 @contextmanager
 def noting(problems: list[str]) -> Iterator[None]:
-    """Go on past a mistake, so that one start shows them all."""
+    """Note a StartupError and go on, so that one start shows every mistake."""
     try:
         yield
     except StartupError as error:

@@ -27,7 +27,7 @@ from threadyard.storage.runs import Caller
 
 
 def load_graphs(folder: Path) -> Mapping[str, object]:
-    """By route key. It refuses what the build refuses, which may have been added since."""
+    """Load the app's graphs, by route key. It refuses what the build refuses, which may have been added since."""
     app = load_app(folder.resolve())
     programs = build_programs(app, host := _Host(app))
     if problems := list(obstacles(app)):
@@ -36,7 +36,7 @@ def load_graphs(folder: Path) -> Mapping[str, object]:
 
 
 class _Nothing:
-    """In place of the workspace, the grants and the memory. The platform decides what is run again after a crash."""
+    """A stand-in for the workspace, the grants and the memory. The platform decides what is run again after a crash."""
 
     async def record_call(self, key: str) -> bool:
         return True

@@ -1,4 +1,4 @@
-"""What one run gives to the graph, which all runs of a route share."""
+"""The context that one run passes to the graph, which all runs of a route share."""
 
 import hashlib
 import json
@@ -37,7 +37,10 @@ class RunContext:
 
 
 def step_key(run: RunContext, *parts: str | int) -> str:
-    """A task's id is from its checkpoint, so it outlasts pauses and takeovers. Unlike a call's id, it is unique."""
+    """A key for the current step, from its task's id.
+
+    That id is from the checkpoint, so it outlasts pauses and takeovers. Unlike a call's id, it is unique.
+    """
     try:
         task = getattr(get_runtime(), "execution_info", None)
     except RuntimeError:

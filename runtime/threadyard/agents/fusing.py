@@ -1,4 +1,4 @@
-"""Many middleware as one.
+"""Combine several middleware into one.
 
 LangChain wraps each hook for tracing, which costs a task and two trips to a worker thread even with tracing off.
 """
@@ -21,7 +21,10 @@ from threadyard.agents.middleware import Middleware, ModelHandler, ToolHandler, 
 
 
 def fused(layers: Sequence[Middleware]) -> list[Middleware]:
-    """The layers may have tools, state, `awrap_model_call` and `awrap_tool_call`. The first is the outermost."""
+    """Combine the layers into one middleware.
+
+    The layers may have tools, state, `awrap_model_call` and `awrap_tool_call`. The first is the outermost.
+    """
     return [Capabilities(layers), *map(_Declarations, layers)]
 
 
@@ -65,6 +68,6 @@ class Capabilities(Middleware):
 
 
 def _hooks(layers: Sequence[Middleware], name: str) -> list[Any]:
-    """The innermost first."""
+    """The layers' hooks, the innermost first."""
     default = getattr(AgentMiddleware, name)
     return [getattr(layer, name) for layer in reversed(layers) if getattr(type(layer), name) is not default]

@@ -55,7 +55,7 @@ CAPABILITIES: tuple[Callable[[Setup], Middleware | None], ...] = (
 
 
 def build_graph(setup: Setup, host: Middleware | None = None) -> Graph:
-    """The graph has no checkpointer: each run gives it one that is bound to the run's lease.
+    """Build an agent's graph. It has no checkpointer: each run gives it one that is bound to the run's lease.
 
     On another server, the `host` supplies the run's context.
     """

@@ -18,7 +18,10 @@ from threadyard.specs.memory import Distill
 
 
 def embedder_of(app: App, redact: Redactor) -> Embedder | None:
-    """`memory.vector.model` names the vectors, and without src/embeddings.py also chooses the model."""
+    """The app's embedder.
+
+    `memory.vector.model` names the vectors, and without src/embeddings.py also chooses the model.
+    """
     name = app.config.memory.vector.model
     if module := app.hooks.get("embeddings"):
         if not isinstance(embeddings := getattr(module, "embeddings", None), Embeddings):
@@ -36,7 +39,10 @@ def embedder_of(app: App, redact: Redactor) -> Embedder | None:
 
 
 def distilling(config: Distill) -> Ask:
-    """The model is made at the first question, so a pass with nothing to do needs no key."""
+    """A function that asks the model that distills memory.
+
+    The model is made at the first question, so a pass with nothing to do needs no key.
+    """
     spec = AgentSpec(model=config.model, provider=config.provider)
     model = cache(lambda: make_model(spec, "memory.distill.model").client)
 

@@ -1,4 +1,4 @@
-"""What every capability's middleware is written with."""
+"""The types and functions that the capabilities' middleware share."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

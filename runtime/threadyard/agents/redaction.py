@@ -1,4 +1,4 @@
-"""Keeping the server's secrets out of errors. Providers and proxies do echo the key that they were sent."""
+"""Keep the server's secrets out of errors. Providers and proxies do echo the key that they were sent."""
 
 import re
 from collections.abc import Mapping

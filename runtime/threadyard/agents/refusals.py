@@ -1,4 +1,4 @@
-"""Noticing that a turn's input cannot be sent to the model. Kept, it would fail every later turn too."""
+"""Detect that a turn's input cannot be sent to the model. Kept, it would fail every later turn too."""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""A subagent's work, as the root thread's stream shows it. Some values go by two names, as clients know both."""
+"""Turn a subagent's events into those of the root thread's stream.
+
+Some values go by two names, as clients know both.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, TypedDict

@@ -1,4 +1,4 @@
-"""The promise that every tool call has a result: for the client, and in whatever history the model is shown."""
+"""Give every tool call a result, both for the client and in the history that the model is shown."""
 
 import logging
 from typing import Any, cast
@@ -30,7 +30,7 @@ _BROKEN = "The call was not run: its arguments were cut off, or are not a JSON o
 
 
 class ToolCalls(Middleware):
-    """It goes outside every capability."""
+    """The middleware that gives every call a result. It goes outside every capability."""
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolReply:
         call, emit = request.tool_call, request.runtime.stream_writer

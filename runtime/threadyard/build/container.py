@@ -90,7 +90,7 @@ def _ignored(app: App) -> str:
 
 
 def _agentapp(app: App, image: str) -> dict[str, Any]:
-    """With the settings that a cluster does not read from threadyard.yaml."""
+    """The AgentApp's manifest, with the settings that a cluster does not read from threadyard.yaml."""
     name, local = files.name_of(app), app.config.sandbox
     spec: dict[str, Any] = {"image": image, "envFrom": [{"secretRef": {"name": f"{name}-env", "optional": True}}]}
     if jwt := app.config.auth.jwt:

@@ -15,7 +15,7 @@ def is_taken_over(file: Path) -> bool:
 
 
 def write(file: Path, content: str) -> str:
-    """Says what was done."""
+    """Write a generated file, and say what was done."""
     if is_taken_over(file):
         return f"Kept your {file.name}"
     file.write_text(MARK + content, encoding="utf-8")
@@ -23,13 +23,13 @@ def write(file: Path, content: str) -> str:
 
 
 def name_of(app: App) -> str:
-    """One that Kubernetes takes."""
+    """The app's name, in a form that Kubernetes takes."""
     words = "-".join(re.findall("[a-z0-9]+", (app.config.name or app.root.name).lower()))
     return words.lstrip("0123456789-")[:50].rstrip("-") or "app"
 
 
 def dependencies(root: Path) -> list[str]:
-    """Those in pyproject.toml, but Threadyard itself."""
+    """The dependencies in pyproject.toml, other than Threadyard itself."""
     if not (file := root / "pyproject.toml").exists():
         return []
     try:

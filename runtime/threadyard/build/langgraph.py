@@ -64,7 +64,7 @@ def build(app: App) -> Iterator[str]:
 
 
 def _variable(key: str) -> str:
-    """It stays the same when routes are added."""
+    """The name of a route's variable. It stays the same when routes are added."""
     return f"graph_{hashlib.sha256(key.encode()).hexdigest()[:8]}"
 
 

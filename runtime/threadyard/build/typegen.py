@@ -80,7 +80,10 @@ def _signature(target: Any, imports: set[str]) -> str:
 
 
 def _written(hint: Any, imports: set[str]) -> str:
-    """Any, for a type that no import statement can name, as one inside a (group) or a function."""
+    """A type as it is written in source.
+
+    Any, for a type that no import statement can name, as one inside a (group) or a function.
+    """
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
         return _written(arguments[0], imports)

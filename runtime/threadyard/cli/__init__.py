@@ -50,7 +50,10 @@ def threadyard(
 
 
 def main() -> None:
-    """The exit code is 1 when what was checked or run failed, and 2 when it could not be tried."""
+    """Run the command line.
+
+    The exit code is 1 when what was checked or run failed, and 2 when it could not be tried.
+    """
     # Imports make many objects that all stay. Left alone, the collector would go over them often, and again at exit.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)

@@ -43,7 +43,7 @@ def load_settings(cwd: Path, env_file: Path | None = None) -> Settings:
 
 
 def inert(text: str) -> str:
-    """Text from a user, a model or a tool, which must not drive the terminal."""
+    """Make text from a user, a model or a tool safe to print, so that it cannot drive the terminal."""
     return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

@@ -25,7 +25,7 @@ class Case(Spec):
 
 
 def read_cases(file: Path) -> list[Case]:
-    """Raises with every bad line or entry, by its number."""
+    """Read a dataset's cases, or raise with every bad line or entry, by its number."""
     if file.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
         raise StartupError(f"{file}: a dataset is a .json or .jsonl file.")
     try:

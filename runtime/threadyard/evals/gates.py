@@ -23,7 +23,7 @@ def mean(least: float) -> Gate:
 
 
 def pass_rate(least: float) -> Gate:
-    """The share of cases in which every scorer reaches its threshold."""
+    """A gate on the share of cases in which every scorer reaches its threshold."""
     return lambda report: _short("the pass rate", sum(case.passed for case in report.cases) / len(report.cases), least)
 
 
@@ -32,7 +32,7 @@ def every_case(least: float) -> Gate:
 
 
 def per_scorer() -> Gate:
-    """Each scorer's mean reaches its threshold."""
+    """A gate that passes when each scorer's mean reaches its threshold."""
     return lambda report: _joined([_short(name, each.mean, each.threshold) for name, each in report.by_scorer.items()])
 
 

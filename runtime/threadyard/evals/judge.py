@@ -19,7 +19,10 @@ _INSTRUCTIONS = (
 def llm_judge(
     criteria: str, *, model: str = "gpt-5.4-mini", provider: Provider | None = None, threshold: float | None = None
 ) -> Scorer:
-    """`criteria` may use {{input}}, {{expected}} and {{output}}. A script answers it at `.user(system="You grade")`."""
+    """A scorer that asks a model to grade the run.
+
+    `criteria` may use {{input}}, {{expected}} and {{output}}. A script answers it at `.user(system="You grade")`.
+    """
 
     def score(run: Run, case: Case) -> Score:
         from threadyard.agents.models.factory import make_model

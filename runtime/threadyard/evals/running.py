@@ -54,7 +54,10 @@ def run_eval(
     mode: Mode = "replay",
     on_case: Callable[[CaseResult, int], None] | None = None,
 ) -> Report:
-    """`folder` holds the dataset and `fixtures/`. `on_case` gets each result, and the number of cases."""
+    """Run an eval over its dataset.
+
+    `folder` holds the dataset and `fixtures/`. `on_case` gets each result, and the number of cases.
+    """
     cases, scorers = _cases(evaluation, Path(folder)), _by_name(evaluation.scorers)
     if not (cases and scorers):
         raise StartupError(
@@ -134,7 +137,7 @@ def _settled(value: T | Awaitable[T]) -> T:
 
 
 def _fixture_name(case: Case) -> str:
-    """By content, so that adding a case moves no other's file."""
+    """Name a case's fixture by its content, so that adding a case moves no other's file."""
     digest = hashlib.sha256(json.dumps([case.name, case.input], sort_keys=True).encode()).hexdigest()[:8]
     return f"{_slug(case.name or 'case')}-{digest}"
 

@@ -1,4 +1,4 @@
-"""Each scorer gives a run a number from 0 to 1. Its `threshold` is the least that passes."""
+"""Scorers, which give a run a number from 0 to 1. A scorer's `threshold` is the least that passes."""
 
 import json
 import re
@@ -35,7 +35,7 @@ class Scorer:
 
 
 def custom(score: Scoring, *, name: str | None = None, threshold: float | None = None) -> Scorer:
-    """Any function of the run and the case, plain or async."""
+    """Make a scorer from any function of the run and the case, plain or async."""
     return Scorer(name or getattr(score, "__name__", "custom"), score, threshold)
 
 
@@ -69,7 +69,7 @@ def tool_called(name: str, arguments: Mapping[str, object] | None = None, *, thr
 
 
 def tokens_under(budget: int, *, threshold: float | None = None) -> Scorer:
-    """It counts streamed chunks, which a script sends a word at a time."""
+    """A scorer for a limit on tokens. It counts streamed chunks, which a script sends a word at a time."""
     return Scorer(f"tokens_under({budget})", lambda run, _: len(run.data("chunk")) < budget, threshold)
 
 

@@ -33,7 +33,10 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 class Gateway:
-    """Loopback is shared with other users and with a local agent's commands, so the page must also show a key."""
+    """The inspector's server, which requires a key.
+
+    Loopback is shared with other users and with a local agent's commands.
+    """
 
     def __init__(self, app: httpx.AsyncClient, title: str) -> None:
         self._app = app
@@ -56,7 +59,7 @@ class Gateway:
         return f"/#key={self._key}"
 
     def entrance_for_once(self) -> str:
-        """For a browser's command line, which other users can read."""
+        """A path that works only once, for a browser's command line, which other users can read."""
         self._tickets.add(ticket := secrets.token_urlsafe())
         return f"/open/{ticket}"
 

@@ -15,7 +15,7 @@ from threadyard.inspector.gateway import Gateway
 
 
 def serve(listener: socket.socket, client: Client, *, open_browser: bool) -> None:
-    """Until SIGINT or SIGTERM."""
+    """Serve the inspector until SIGINT or SIGTERM."""
     http = client.http
     app = httpx.AsyncClient(
         base_url=http.base_url, headers=http.headers, timeout=http.timeout, trust_env=http.trust_env

@@ -62,7 +62,7 @@ def load_config(root: Path) -> AppConfig:
 
 
 class _Reader:
-    """Reads on past a broken file, so that one start shows all that is wrong."""
+    """Reads an app's files. It goes on past a broken one, so that one start shows all that is wrong."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -94,7 +94,7 @@ class _Reader:
         return hooks
 
     def _report_misplaced(self, gate: str) -> None:
-        """To pass over one would start the app with that gate open."""
+        """Report a gate's file that has the wrong name or folder. To pass over one would start the app with that gate open."""
         for folder, stem, suffix in product(("", "src"), {gate, gate.replace("_", "-")}, (".py", ".ts", ".js")):
             if os.path.lexists(stray := self._root / folder / f"{stem}{suffix}"):
                 self._report(stray, f"is not read under this name. Put it in src/{gate}.py, or rename it.")

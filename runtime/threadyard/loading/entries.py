@@ -1,4 +1,4 @@
-"""What each of an app's files must define."""
+"""Check that each of an app's files defines what it must."""
 
 import inspect
 from collections.abc import Callable

@@ -47,7 +47,7 @@ class Route:
 
     @cached_property
     def memory(self) -> Memory | None:
-        """From its memory.py, or from the agent's own field."""
+        """The route's memory, from its memory.py or from the agent's own field."""
         if not isinstance(self.entry, AgentSpec) or self.entry.memory is None:
             return self.memory_file
         if self.memory_file:
@@ -68,7 +68,10 @@ class Route:
 
     @property
     def served(self) -> bool:
-        """Whether requests reach it. One to a subagent would sidestep its parent's delegation policy."""
+        """Whether requests may reach the route.
+
+        A request to a subagent would sidestep its parent's delegation policy.
+        """
         return "subagents" not in self.path.split("/")[:-1]
 
 

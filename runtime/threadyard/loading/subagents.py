@@ -1,4 +1,4 @@
-"""Working out which routes each agent delegates to, and by what names."""
+"""Work out which routes each agent delegates to, and by what names."""
 
 import posixpath
 import re
@@ -11,7 +11,10 @@ from threadyard.specs.agent import NAME_HINT, NAME_PATTERN, AgentSpec
 
 
 class Family:
-    """`broken` holds the paths of routes that did not load. They are reported already, so naming one is no problem."""
+    """Links agents to their subagents.
+
+    `broken` holds the paths of routes that did not load. They are reported already, so naming one is no problem.
+    """
 
     def __init__(self, routes: Sequence[Route], broken: Collection[str], shared: Mapping[str, AuthoredTool]) -> None:
         self._by_path = {route.path: route for route in routes}

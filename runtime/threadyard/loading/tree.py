@@ -1,4 +1,4 @@
-"""Finding routes in a tree of folders, and reading their paths from the folders' names."""
+"""Find routes in a tree of folders, and read their paths from the folders' names."""
 
 import os
 import re

@@ -13,7 +13,7 @@ S = TypeVar("S", bound=Spec)
 
 
 class BrokenFile(Exception):
-    """The cause and the remedy, to be put after the file's name."""
+    """A file that cannot be read. Its message is the cause and the remedy, to be put after the file's name."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -37,7 +37,7 @@ def load_spec(file: Path, spec: type[S], *, example: str) -> S:
 
 
 def parse_spec(content: bytes | str, spec: type[S], *, example: str) -> S:
-    """`example` is a line to suggest when the content holds no settings."""
+    """Parse YAML into a spec. `example` is a line to suggest when the content holds no settings."""
     try:
         data = yaml.load(content, _Loader)
     except (yaml.YAMLError, ValueError) as error:

@@ -35,7 +35,7 @@ _MOST_NAMESPACES = 1000
 
 
 class InvalidCursor(ValueError):
-    """It is damaged, or from a different query."""
+    """A cursor that is damaged, or from a different query."""
 
 
 class Order(Spec):

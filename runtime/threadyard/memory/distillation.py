@@ -1,4 +1,4 @@
-"""Consolidation and reflection.
+"""Distil memory with a model: consolidation and reflection.
 
 Each batch is chosen, put to the model, and committed in one transaction that first checks that its sources are as they
 were. So a pass can be run again, or twice at once. A source is marked as reflected on in that transaction, so no
@@ -81,7 +81,7 @@ class Distiller:
     config: Distill
 
     async def run(self, which: Pass, ask: Ask | None, prefix: str = "", now: datetime | None = None) -> Report:
-        """With no `ask`, it only reports what it would do."""
+        """Run one pass. With no `ask`, it only reports what it would do."""
         now = now or datetime.now(UTC)
         where = [
             column.status == "active",
@@ -176,7 +176,7 @@ class Distiller:
 
 
 def _sources(connection: Connection, batch: Batch, where: Where) -> list[Record] | None:
-    """None if any is no longer due."""
+    """A batch's source records, or None if any is no longer due."""
     rows = connection.execute(
         RECORDS.where(column.id.in_(batch.ids), *where).order_by(column.effective_at, column.id)
     ).all()
@@ -184,7 +184,7 @@ def _sources(connection: Connection, batch: Batch, where: Where) -> list[Record]
 
 
 def _weeks(connection: Connection, config: Distill, where: Where) -> list[Batch]:
-    """The oldest first."""
+    """Group records by week, the oldest first."""
     groups: dict[tuple[str, object], list[str]] = defaultdict(list)
     query = (
         select(column.id, column.namespace, column.effective_at).where(*where).order_by(column.effective_at, column.id)

@@ -21,7 +21,7 @@ _MAX_CHARS = 2000
 
 @dataclass(frozen=True)
 class Embedder:
-    """A failure gives None, and the record or query goes by its keywords."""
+    """Embeds text. A failure gives None, and the record or query goes by its keywords."""
 
     model: str
     embeddings: "Embeddings"
@@ -48,7 +48,7 @@ class Embedder:
 
 
 def _checked(vector: Sequence[float]) -> list[float]:
-    """Of length 1, and with nothing too small for a 32-bit float, which Postgres refuses."""
+    """Normalise a vector to length 1, with nothing too small for a 32-bit float, which Postgres refuses."""
     if not math.isfinite(length := math.hypot(*vector)) or not length:
         raise ValueError("the vector has no direction")
     return [round(float(value) / length, 12) for value in vector]

@@ -1,4 +1,7 @@
-"""A namespace is a scope's values in a fixed order, escaped so that no value can pass for another dimension."""
+"""Build a memory namespace from a scope's values.
+
+They are in a fixed order, and escaped so that no value can pass for another dimension.
+"""
 
 from collections.abc import Collection
 from typing import get_args
@@ -18,7 +21,7 @@ class NoScope(Exception):
 
 
 def namespace(**scope: str) -> str:
-    """For example `namespace(workspace="app", route="/support", tenant="acme")`."""
+    """Build a namespace, as in `namespace(workspace="app", route="/support", tenant="acme")`."""
     if not scope or not scope.keys() <= set(get_args(Dimension)) or not all(scope.values()):
         raise ValueError(f"A namespace has a value for one or more of {', '.join(get_args(Dimension))}.")
     return "|".join(f"{name}={scope[name].translate(_ESCAPES)}" for name in get_args(Dimension) if name in scope)

@@ -1,4 +1,4 @@
-"""One run's way to memory: only its caller's namespaces, and only while it holds its thread."""
+"""One run's access to memory: only its caller's namespaces, and only while it holds its thread."""
 
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
@@ -30,7 +30,10 @@ class RunMemory:
         return namespaces.for_caller(scope, route, self.store.config.agent, self._caller)
 
     async def index(self, namespace: str) -> list[Record]:
-        """Read once a run, so that the prompt stays the same and the provider can cache it."""
+        """The records that the prompt lists.
+
+        They are read once a run, so that the prompt stays the same and the provider can cache it.
+        """
         if namespace not in self._indexes and (count := self.store.config.index_max_entries):
             self._indexes[namespace] = await self.store.search(SearchQuery(namespace=namespace, limit=count))
         return self._indexes.get(namespace, [])

@@ -116,7 +116,10 @@ def identity_of(record: Record, fields: tuple[str, ...]) -> str | None:
 
 
 def unexpired(now: datetime) -> ColumnElement[bool]:
-    """Written so that the index on expiry, which nearly every record would match, is not used."""
+    """The condition that a record has not expired.
+
+    Written so that the index on expiry, which nearly every record would match, is not used.
+    """
     return func.coalesce(column.expires_at, now.timestamp() + 1) > now.timestamp()
 
 
@@ -130,5 +133,8 @@ def under(prefix: str) -> ColumnElement[bool]:
 
 
 def private_to(tenant: str) -> ColumnElement[bool]:
-    """Not what the tenant wrote into a namespace that others share. No value can hold an equals sign."""
+    """The condition that a namespace is the tenant's own.
+
+    It leaves out what the tenant wrote into a namespace that others share. No value can hold an equals sign.
+    """
     return (column.tenant == tenant) & column.namespace.contains("tenant=")

@@ -77,7 +77,7 @@ def rank(
     config: MemoryConfig,
     now: datetime,
 ) -> list[Record]:
-    """`relevance` is in its own order, the best first, and so is `near`."""
+    """Rank the candidates for a query. `relevance` is in its own order, the best first, and so is `near`."""
     weights, vector = config.recall.weights, config.vector
     fused: dict[str, float] = {}
     for weight, ids in ((vector.weights.keyword, relevance), (vector.weights.vector, near or ())):

@@ -32,7 +32,10 @@ class MemoryStore:
         return replace(self, _where=(*self._where, private_to(tenant)))
 
     async def put(self, record: Record, *, identity: Sequence[str] = ("subject", "predicate")) -> None:
-        """Store it as it is, in place of any with its id. `identity` is for the facts that later contradict it."""
+        """Store a record as it is, in place of any with its id.
+
+        `identity` is for the facts that later contradict it.
+        """
         if self._where:
             raise PermissionError("A tenant's view cannot put records.")
         fields = tuple(identity) if set(identity) <= record.data.keys() else ()
@@ -50,7 +53,7 @@ class MemoryStore:
         return await self._database.transact(browsing.browse, query, self._where)
 
     async def stats(self, namespace_prefix: str = "", now: datetime | None = None) -> Stats:
-        """With `now`, what has expired by then is left out."""
+        """Count the records. With `now`, what has expired by then is left out."""
         where = [*self._under(namespace_prefix), *([unexpired(now)] if now else [])]
         return await self._database.transact(browsing.stats, where)
 

@@ -21,7 +21,7 @@ def fold(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """Each once, in order, without case or accents."""
+    """The words of a text: each once, in order, without case or accents."""
     found: list[str] = []
     plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", fold(text))))
     for unspaced, word in _WORD.findall(plain):

@@ -43,7 +43,7 @@ def require_pgvector(connection: Connection) -> None:
 
 
 def nearest(connection: Connection, query: Embedding, count: int, where: Sequence[ColumnElement[bool]]) -> list[str]:
-    """Ids, by cosine distance. Only the same model's vectors can be compared."""
+    """The ids of the nearest records, by cosine distance. Only the same model's vectors can be compared."""
     comparable = select(column.id).where(column.embedding_model == query.model, *where)
     if is_postgres(connection):
         home = connection.scalar(_HOME)

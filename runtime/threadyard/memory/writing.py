@@ -63,7 +63,7 @@ def get(connection: Connection, record_id: str, where: Where = ()) -> Record:
 
 
 def put(connection: Connection, draft: Draft) -> None:
-    """As it is, in place of any record with its id."""
+    """Store a record as it is, in place of any with its id."""
     record = draft.record
     lock(connection, record.namespace)
     row = {
@@ -130,7 +130,10 @@ def forget(connection: Connection, record_id: str, where: Where) -> None:
 
 
 def erase(connection: Connection, tenant: str) -> int:
-    """Under the namespaces' locks, so that no summary of what is erased is committed meanwhile."""
+    """Delete a tenant's records.
+
+    It holds the namespaces' locks, so that no summary of what is erased is committed meanwhile.
+    """
     for name in connection.scalars(
         select(column.namespace).where(column.tenant == tenant).distinct().order_by(column.namespace)
     ).all():
@@ -153,7 +156,10 @@ def prune(connection: Connection, now: datetime, cap: int, where: Where) -> Prun
 
 
 def _delete(connection: Connection, *where: ColumnElement[bool]) -> int:
-    """Across namespaces, so without their locks. What another transaction holds is left for the next pass."""
+    """Delete records across namespaces, and so without their locks.
+
+    What another transaction holds is left for the next pass.
+    """
     free = select(column.position).where(*where).with_for_update(skip_locked=True)
     return connection.execute(memories.delete().where(column.position.in_(free))).rowcount
 

@@ -13,7 +13,10 @@ _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 
 
 def read_condition(cursor: Cursor, reader: WordReader, *, may_go_on: bool) -> None:
-    """`may_go_on` says that dash, having failed to find `[[`, could still run what follows an `&&`."""
+    """Read a `[[ … ]]` condition.
+
+    `may_go_on` says that dash, having failed to find `[[`, could still run what follows an `&&`.
+    """
     tokens: list[Word | str] = []
     cursor.line.has_effects = True
     while cursor.take(_BLANK) or not cursor.take(_END):

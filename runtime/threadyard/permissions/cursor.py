@@ -16,7 +16,7 @@ class Cursor:
         """The constants that are sure to have been set when the shell gets here."""
 
     def over(self, text: str) -> "Cursor":
-        """For a part that the shell cuts out first, and then reads by itself."""
+        """A cursor over a part that the shell cuts out first, and then reads by itself."""
         return Cursor(text, self.line, self.budget, self.depth)
 
     @property
@@ -39,7 +39,10 @@ class Cursor:
         return found
 
     def require(self, condition: object) -> None:
-        """Reading goes on after a fault, since a denied command further on is still to be denied."""
+        """Mark the line as opaque unless the condition holds.
+
+        Reading goes on after a fault, since a denied command further on is still to be denied.
+        """
         if not condition:
             self.line.opaque = True
 

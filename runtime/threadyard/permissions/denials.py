@@ -1,4 +1,4 @@
-"""Looking for a denied command in a line, also where another command would start it."""
+"""Look for a denied command in a line, also where another command would start it."""
 
 import re
 from collections.abc import Sequence
@@ -103,7 +103,7 @@ def _may_come_first(wanted: str, words: Words) -> bool:
 
 
 def _is_number(word: Word) -> bool:
-    """Such as `$#`, which dash takes for a command in `(( $# > 1 ))`."""
+    """Whether a word expands to a number, such as `$#`, which dash takes for a command in `(( $# > 1 ))`."""
     return word.text == HOLE and word.variable == NUMBER
 
 

@@ -1,4 +1,4 @@
-"""Holding an operation until a rule or a person allows it.
+"""Hold an operation until a rule or a person allows it.
 
 LangGraph's `interrupt()` hands out answers by position, so a prompt that a grant has made needless would pass its
 answer to the next. The gate names each prompt by its content, and looks the answer up by that name.
@@ -26,7 +26,7 @@ _QUICK_TO_JUDGE = 1024
 
 
 class Gate:
-    """One run's. Each check returns if allowed, raises PermissionDenied, or pauses the run."""
+    """One run's permission gate. Each check returns if allowed, raises PermissionDenied, or pauses the run."""
 
     def __init__(
         self, policy: Policy, database: Database, tenant: str, decisions: Mapping[str, Decision], *, can_pause: bool
@@ -68,7 +68,7 @@ class Gate:
         await self._check("subagent", "subagent", edge, detail, unshown=input, call_id=call_id)
 
     async def memory(self, namespace: str, old_id: str, old: str, new: str, *, ask: bool) -> None:
-        """Replacing a fact. Where nobody can be asked, only a rule stops it."""
+        """Check the replacing of a fact in memory. Where nobody can be asked, only a rule stops it."""
         if not (ask and self._can_ask):
             self._screen("memory", namespace)
             return
@@ -81,7 +81,7 @@ class Gate:
         await self._check("memory", "memory", namespace, detail, unshown=new)
 
     def screen_tool(self, name: str) -> None:
-        """For every call, whether or not it needs approval."""
+        """Refuse a denied tool call, whether or not it needs approval."""
         self._screen("tool", name)
 
     def screen_subagent(self, parent_route_id: str, name: str) -> None:
@@ -133,12 +133,18 @@ def _edge(parent_route_id: str, name: str) -> str:
 
 
 async def _judging(subject: str, judge: Callable[[], Verdict]) -> Verdict:
-    """A very long command can take seconds to read, for which other threads' turns must not stand still."""
+    """Judge an operation without blocking the loop.
+
+    A very long command can take seconds to read, for which other threads' turns must not stand still.
+    """
     return await asyncio.to_thread(judge) if len(subject) > _QUICK_TO_JUDGE else judge()
 
 
 def _operation(key: Key, subject: str) -> str:
-    """The namespace holds the task's id and those of its parents, which are the same when the task is run again."""
+    """Identify the operation that is being checked.
+
+    The namespace holds the task's id and those of its parents, which are the same when the task is run again.
+    """
     return _digest(ensure_config().get("configurable", {}).get("checkpoint_ns"), key, subject)
 
 

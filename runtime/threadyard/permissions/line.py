@@ -1,4 +1,4 @@
-"""What reading a command line finds, and the limits on that reading."""
+"""The result of parsing a command line, and the limits on that parsing."""
 
 from dataclasses import dataclass, field
 
@@ -34,7 +34,10 @@ class TooComplex(Exception):
 
 
 class Budget:
-    """Shared by a line and the scripts inside it, so that reading some text twice cannot multiply the cost."""
+    """A limit on the cost of parsing.
+
+    It is shared by a line and the scripts inside it, so that reading some text twice cannot multiply the cost.
+    """
 
     def __init__(self) -> None:
         self._steps = MAX_STEPS

@@ -1,4 +1,4 @@
-"""What the rules say of an operation: deny first, then allow and grants. Nothing here has a side effect."""
+"""Judge an operation by the rules: deny first, then allow and grants. Nothing here has a side effect."""
 
 import json
 import posixpath
@@ -103,7 +103,10 @@ class Policy:
             raise StartupError(*problems)
 
     def judge(self, key: Key, subject: str, grants: Sequence[str] = ()) -> Verdict:
-        """The subject is written as a rule is: a command line, a resolved path, a name, a namespace or JSON."""
+        """Judge one operation.
+
+        The subject is written as a rule is: a command line, a resolved path, a name, a namespace or JSON.
+        """
         if self.mode == "bypass":
             return Allowed()
         form, _ = _FORMS[key]

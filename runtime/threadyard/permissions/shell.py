@@ -64,7 +64,7 @@ class _Commands:
         """The constants set in this chain of `&&`, and whether each waits on an earlier command's success."""
 
     def read(self) -> frozenset[str]:
-        """Returns the sources of what the commands print."""
+        """Read commands, and return the sources of what they print."""
         cursor, closed = self._cursor, False
         while skip_blanks(cursor):
             if separator := cursor.take(_SEPARATOR):

@@ -1,4 +1,4 @@
-"""What every spec model shares: camelCase on the wire, no unknown keys, and rules for the API server."""
+"""The base of every spec model: camelCase on the wire, no unknown keys, and rules for the API server."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""Getting metrics and spans out of a process that is Threadyard's own."""
+"""Export metrics and spans from a process that is Threadyard's own."""
 
 import logging
 import os
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def serve_metrics(metrics: Metrics, address: str, port: int) -> None:
-    """On a port of their own, so that no Ingress exposes them and no scraper needs the app's token."""
+    """Serve metrics on a port of their own, so that no Ingress exposes them and no scraper needs the app's token."""
     disable_created_metrics()  # type: ignore[no-untyped-call]
     ProcessCollector(registry=metrics.registry)
     try:
@@ -28,7 +28,7 @@ def serve_metrics(metrics: Metrics, address: str, port: int) -> None:
 
 @contextmanager
 def exporting_spans(service: str) -> Iterator[None]:
-    """Over OTLP, if OpenTelemetry's standard variables name an endpoint."""
+    """Export spans over OTLP, if OpenTelemetry's standard variables name an endpoint."""
     if not _wants_export():
         yield
         return
@@ -49,7 +49,10 @@ def exporting_spans(service: str) -> Iterator[None]:
 
 
 def _wants_export() -> bool:
-    """What stands in the way is only logged: a cluster may put these variables into every Pod."""
+    """Whether spans should be exported.
+
+    What stands in the way is only logged: a cluster may put these variables into every Pod.
+    """
     if not _otlp("ENDPOINT") or os.environ.get("OTEL_TRACES_EXPORTER", "").strip() not in ("", "otlp"):
         return False
     # The app's own code, or an agent around it, has set up a provider.

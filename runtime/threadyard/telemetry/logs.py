@@ -22,7 +22,7 @@ SUBJECT: ContextVar[Subject | None] = ContextVar("log_subject", default=None)
 
 
 def start_logging(redact: Callable[[str], str], style: LogFormat = "text", *, quiet: bool = False) -> None:
-    """`quiet` is for a command that shows failures itself."""
+    """Set up the process's log. `quiet` is for a command that shows failures itself."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Json(redact) if style == "json" else _Text(redact))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

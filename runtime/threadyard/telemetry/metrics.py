@@ -25,7 +25,10 @@ class Metrics:
         self.takeovers = self._counter("takeovers", "Runs taken up after their replica stopped or died.")
 
     def start_at_zero(self, routes: Iterable[str]) -> None:
-        """Prometheus sees no increase in a series that is born with its first event, so no alert would fire."""
+        """Create each series at zero.
+
+        Prometheus sees no increase in a series that is born with its first event, so no alert would fire.
+        """
         for route in routes:
             for outcome in RUN_OUTCOMES:
                 self.runs.labels(route, outcome)

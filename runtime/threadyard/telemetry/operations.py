@@ -20,7 +20,10 @@ def timed_by(histogram: Histogram, subject: str) -> Report:
 
 
 class Operation:
-    """It begins when it is made. As a context manager it is the parent of the spans within, and ends by itself."""
+    """A timed piece of work, with its span.
+
+    It begins when it is made. As a context manager it is the parent of the spans within, and ends by itself.
+    """
 
     def __init__(
         self, name: str, report: Report, attributes: Mapping[str, str] | None = None, kind: SpanKind = SpanKind.INTERNAL

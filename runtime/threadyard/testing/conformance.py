@@ -52,7 +52,10 @@ async def until_spawned_process_is_dead(sandbox: Sandbox) -> None:
 
 @pytest.mark.asyncio
 class ProviderConformance:
-    """Subclass it, with a fixture `make_provider`: each call gives a new provider of the same sandboxes."""
+    """The tests that a sandbox provider must pass.
+
+    Subclass it, with a fixture `make_provider`: each call gives a new provider of the same sandboxes.
+    """
 
     @pytest_asyncio.fixture
     async def provider(self, make_provider: Callable[[], Provider]) -> AsyncIterator[Provider]:

@@ -12,7 +12,10 @@ _ROOT = "/workspace"
 
 
 class FakeSandbox:
-    """A provider. `answers` gives each command's result, or its stdout. Any other command succeeds, silently."""
+    """A sandbox provider that runs nothing.
+
+    `answers` gives each command's result, or its stdout. Any other command succeeds, silently.
+    """
 
     def __init__(self, answers: Answers | None = None) -> None:
         self.commands: list[str] = []

@@ -25,7 +25,7 @@ Mode = Literal["replay", "live", "record"]
 
 
 class Harness:
-    """Use it in a `with` block. Its methods block, in sync and async tests alike."""
+    """Runs an app for a test. Use it in a `with` block. Its methods block, in sync and async tests alike."""
 
     model: ScriptedModel
     """In replay mode, what answers in place of every provider."""
@@ -112,14 +112,14 @@ class Harness:
         self._threads.append(f"test-{uuid.uuid4()}")
 
     def run(self, given: str | Mapping[str, Any], script: Script | None = None) -> Run:
-        """A user's message, or a route's whole input. Raises ApiFailure if the run is refused."""
+        """Run a turn with a user's message, or a route's whole input. Raises ApiFailure if the run is refused."""
         if script:
             self.model.add(script)
         route = self._client.route_key(self._route)
         return self._watch(self._client.run(self.thread_id, route, message(given) if isinstance(given, str) else given))
 
     def resume(self, *answers: object) -> Run:
-        """One answer for each of the last run's interrupts: once, always or deny, or a graph's own value."""
+        """Resume the last run. Give one answer for each interrupt: once, always or deny, or a graph's own value."""
         if len(answers) != len(self._prompts):
             raise ValueError(
                 f"The last run has {len(self._prompts)} interrupts, and {len(answers)} answers were given."

@@ -28,7 +28,7 @@ def serving(
     sandbox: Provider | None,
     caller: Allowance | None,
 ) -> Iterator[tuple[Settings, str, str]]:
-    """Gives its settings, URL and token. No variable of the environment can point it at real data."""
+    """Serve an app, and give its settings, URL and token. No variable of the environment can point it at real data."""
     with tempfile.TemporaryDirectory(prefix="threadyard-", ignore_cleanup_errors=True) as state:
         settings = read_settings(folder, {"THREADYARD_STATE_DIR": state})
         app = load_app(settings.root)

@@ -1,4 +1,4 @@
-"""Replacing what a tool does, and keeping its name, description and schema."""
+"""Replace what a tool does, and keep its name, description and schema."""
 
 import inspect
 from collections.abc import Callable, Mapping

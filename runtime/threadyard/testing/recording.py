@@ -1,4 +1,4 @@
-"""Watching model calls, whatever the provider, and turning them into a script that gives the same answers."""
+"""Record model calls, whatever the provider, and turn them into a script that gives the same answers."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +29,10 @@ class Exchange:
 
 
 def _is_users(message: BaseMessage, own_text: str) -> bool:
-    """The runtime also speaks in the user's role: to pass on a notice, or a tool's attachments."""
+    """Whether a message is the user's own.
+
+    The runtime also speaks in the user's role: to pass on a notice, or a tool's attachments.
+    """
     return isinstance(message, HumanMessage) and own_text != ATTACHED and bool(own_text or not message.text)
 
 
@@ -71,7 +74,10 @@ class Recorder(BaseCallbackHandler):
         return all((each.user, each.step) in answered for each in self.exchanges.values())
 
     def script(self) -> Script:
-        """Agents that were sent the same message are told apart by their prompts' first lines."""
+        """Turn the recorded calls into a script.
+
+        Agents that were sent the same message are told apart by their prompts' first lines.
+        """
         turns: dict[tuple[str, str], list[Step]] = {}
         for each in self.exchanges.values():
             steps = turns.setdefault((each.user, each.system.partition("\n")[0]), [])

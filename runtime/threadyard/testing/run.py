@@ -31,7 +31,7 @@ class Run:
         object.__setattr__(self, "calls", _uses(self.data("tool_call"), self.data("tool_result")))
 
     def data(self, name: str) -> list[Any]:
-        """Of each event of that name."""
+        """The data of each event of that name."""
         return [event.data for event in self.events if event.name == name]
 
     @property
@@ -53,7 +53,7 @@ class Run:
 
     @property
     def plan(self) -> list[Any]:
-        """As the run last wrote it."""
+        """The plan, as the run last wrote it."""
         return next((update["todos"] for update in reversed(self.data("plan_update"))), [])
 
     @property

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class ToolHarness:
-    """Use it in a `with` block. The app gives its sandbox, its first files, its filesystem hook and its tools."""
+    """Calls an app's tools for a test.
+
+    Use it in a `with` block. The app gives its sandbox, its first files, its filesystem hook and its tools.
+    """
 
     context: SyncContext
     """Its `fs` and `sandbox` reach the workspace that the calls share."""
@@ -54,5 +57,5 @@ class ToolHarness:
         self._running.close()
 
     def call(self, tool: "str | Callable[..., Any] | BaseTool", /, **arguments: object) -> Any:
-        """A tool of the app by name, or any function. Its arguments are validated, and its errors are raised."""
+        """Call a tool of the app by name, or any function. Its arguments are validated, and its errors are raised."""
         return self._portal.call(self._bench.call, tool, arguments)

@@ -1,4 +1,4 @@
-"""Whether a call goes ahead: `approve`, `constrain` and `permissions.deny.tool`. Any denial is an error result."""
+"""Apply `approve`, `constrain` and `permissions.deny.tool` to each tool call. Any denial is an error result."""
 
 from collections.abc import Mapping
 from contextlib import suppress

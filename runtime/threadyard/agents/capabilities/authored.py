@@ -1,4 +1,4 @@
-"""The app's own tools. A call is recorded before it starts, so that a crash never makes it run twice unseen."""
+"""Run the app's own tools. A call is recorded before it starts, so that a crash never makes it run twice unseen."""
 
 import asyncio
 

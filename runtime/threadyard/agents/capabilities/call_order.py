@@ -74,7 +74,7 @@ class CallOrder(Middleware):
 
 
 def _leaves_the_graph(reply: ToolReply | list[ToolReply]) -> bool:
-    """LangGraph stores no result for such a call."""
+    """Whether a reply jumps to the parent graph. LangGraph stores no result for such a call."""
     parts = reply if isinstance(reply, list) else [reply]
     return any(isinstance(part, Command) and part.graph == Command.PARENT for part in parts)
 

@@ -34,7 +34,7 @@ _Form = tuple[Strip, list[AnyMessage], Record]
 
 
 class ModelCalls(Middleware):
-    """It goes inside every capability."""
+    """The middleware that calls the model. It goes inside every capability."""
 
     def __init__(self, models: Sequence[Model], policy: Retry) -> None:
         self._models, self._policy, self._prompts = models, policy, Prompts()

@@ -28,7 +28,10 @@ class _State(AgentState[Any]):
 
 
 class Notes(Middleware):
-    """The files are read as a turn begins. An edit waits for the next turn, so that this one's requests only grow."""
+    """Adds the notes to the prompt.
+
+    The files are read as a turn begins. An edit waits for the next turn, so that this one's requests only grow.
+    """
 
     state_schema = _State
 

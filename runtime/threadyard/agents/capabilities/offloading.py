@@ -1,4 +1,4 @@
-"""Keeping large tool results out of the model's context and the checkpoint. The client still gets them whole."""
+"""Keep large tool results out of the model's context and the checkpoint. The client still gets them whole."""
 
 import asyncio
 import logging
@@ -103,7 +103,7 @@ class Offloading(Middleware):
         message.content = [{"type": "text", "text": short}, *media] if media else short
 
     async def _offload(self, streams: Sequence[str], run: RunContext, step: str) -> str | None:
-        """The stub, or None where the model would have no file to read."""
+        """Save a large result to a file, and return its stub, or None where the model would have no file to read."""
         text = _STDERR.join(streams)
         content, path = without_surrogates(text).encode(), f"{OFFLOAD_FOLDER}/{step}-{uuid.uuid4().hex[:12]}.txt"
         if not self._can_read or not (len(content) <= MAX_OFFLOADED_BYTES or self._can_search):
@@ -144,7 +144,10 @@ async def _touch(files: Filesystem, path: str) -> None:
 
 
 async def _upkeep(work: Awaitable[None], run: RunContext) -> None:
-    """Not in the background, where it could outlive the run's lease. The next pass does what this one leaves."""
+    """Tidy the saved outputs, within a time limit.
+
+    Not in the background, where it could outlive the run's lease. The next pass does what this one leaves.
+    """
     try:
         await asyncio.wait_for(work, _UPKEEP_SECONDS)
     except LeaseLost:

@@ -43,7 +43,7 @@ class Todo(BaseModel):
 
 
 def _replace(_: object, todos: list[JsonObject]) -> list[JsonObject]:
-    """Without a reducer, LangGraph fails a step that has two writes."""
+    """A reducer that keeps the last write. Without a reducer, LangGraph fails a step that has two writes."""
     return todos
 
 
@@ -106,7 +106,7 @@ def checklist(markdown: str) -> Iterator[Todo]:
 
 
 def _seed(setup: Setup) -> list[Todo] | None:
-    """None where the route has no plan."""
+    """The plan that a thread starts with, or None where the route has none."""
     route, inline = setup.route, setup.agent.plan
     file = route.folder / "plan.md" if route.folder else None
     source = f"{route.source}: plan" if file is None or inline is not None else f"{file.relative_to(setup.app.root)}:"

@@ -23,7 +23,10 @@ _TAKEN = ("messages", "jump_to", "structured_response")
 
 
 class StateField(BaseChannel[Any, Any, Any]):
-    """Starts as the field's default. LangGraph's own channels start empty, and would reduce a default as an update."""
+    """A channel that starts as the field's default.
+
+    LangGraph's own channels start empty, and would reduce a default as an update.
+    """
 
     def __init__(self, field: FieldInfo, key: str = "") -> None:
         super().__init__(Any, key)

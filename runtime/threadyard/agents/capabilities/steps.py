@@ -46,6 +46,9 @@ def capability(setup: Setup) -> Middleware | None:
 
 
 def step_limit(route: Route) -> int:
-    """An agent ends its turn itself, at its own limit. Each of its steps is two of the graph's."""
+    """The graph's step limit for an agent.
+
+    An agent ends its turn itself, at its own limit. Each of its steps is two of the graph's.
+    """
     entry = route.entry
     return _GRAPH_STEPS + (2 * entry.max_steps if isinstance(entry, AgentSpec) else 0)

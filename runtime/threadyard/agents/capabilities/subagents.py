@@ -106,7 +106,7 @@ class Subagents(Middleware):
         return await _supervise(child, graph, text, config, runtime)
 
     async def _admit(self, child: Identity, text: str, run: RunContext) -> None:
-        """Return if the parent's policy allows the dispatch. It may pause the run to ask."""
+        """Check a dispatch against the parent's delegation policy. It may pause the run to ask."""
         setup, name = self._setup, child["subagent"]
         run.gate.screen_subagent(setup.route.path, name)
         rule = _rule(setup, name)
@@ -155,7 +155,10 @@ async def _supervise(
 async def _converse(
     graph: Graph, text: str, config: RunnableConfig, run: RunContext, publish: Callable[[Event], None]
 ) -> str:
-    """The child's final text. The checkpointer, its namespace and its durability come from the calling task."""
+    """Run the child, and return its final text.
+
+    The checkpointer, its namespace and its durability come from the calling task.
+    """
     stream = graph.astream(
         {"messages": [HumanMessage(text)]}, config, context=run, stream_mode=["messages", "custom", "values"]
     )

@@ -26,7 +26,7 @@ _RENDER_AT_ONCE_CHARS = 8192
 
 @dataclass(frozen=True)
 class CommandOutput(Value):
-    """The client gets what the command wrote, and the model what a terminal would show of it."""
+    """A command's result. The client gets what the command wrote, and the model what a terminal would show of it."""
 
     shown: CommandResult = field(kw_only=True)
 

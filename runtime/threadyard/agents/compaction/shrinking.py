@@ -1,4 +1,4 @@
-"""The ways to make a request smaller, from the one that loses least to the one that loses most."""
+"""Make a request smaller, trying first the ways that lose least."""
 
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence

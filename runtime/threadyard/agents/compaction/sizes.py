@@ -1,4 +1,4 @@
-"""How many tokens a request has: what the provider counted last time, and an estimate of what was added since."""
+"""Estimate a request's tokens, from the provider's last count and what was added since."""
 
 from collections.abc import Sequence
 

@@ -16,7 +16,10 @@ _WORTH_CLEARING = 2 * len(_CLEARED)
 
 
 class View(TypedDict):
-    """It is stored in the thread's state. Each position is an index into the history."""
+    """The part of the history that the model is shown.
+
+    It is stored in the thread's state. Each position is an index into the history.
+    """
 
     text: str
     """The summary."""

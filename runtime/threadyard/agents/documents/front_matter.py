@@ -61,7 +61,7 @@ def _entries(head: str) -> dict[str, list[str]]:
 
 
 def _value(written: str) -> str | None:
-    """As YAML if that gives text, and otherwise as it is written."""
+    """Parse a value as YAML if that gives text, and otherwise take it as it is written."""
     with suppress(BrokenFile):
         return parse_spec(f"description: {written}", FrontMatter, example=_EXAMPLE).description
     return _BLOCK_HEADER.sub("", written)

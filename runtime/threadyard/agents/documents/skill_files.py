@@ -22,7 +22,10 @@ _FILE = "SKILL.md"
 
 
 def load_skills(folder: Path, root: Path, taken: Mapping[str, str]) -> dict[str, Skill]:
-    """By name. `taken` says where the route's other skills are written, and messages give paths from `root`."""
+    """Load a route's skills, by name.
+
+    `taken` says where the route's other skills are written, and messages give paths from `root`.
+    """
     skills, sources, problems = dict[str, Skill](), dict(taken), list[str]()
     for file, outer in _files(folder):
         source = str(file.relative_to(root))

@@ -1,4 +1,4 @@
-"""What a failed model call means, for any provider. It is read from types, statuses and codes.
+"""Classify and explain a failed model call, for any provider, by its type, status and code.
 
 Only an overflow and an unwanted attachment are also known by their words, since most servers give them no code. Classes
 are known by name, so that no provider is imported for the sake of its errors.
@@ -50,7 +50,7 @@ _NOTE = "Raised by a model call."
 
 
 class StepLimitReached(Exception):
-    """The message says how to go on."""
+    """A turn has used all its model calls. The message says how to go on."""
 
 
 class IncompleteReply(Exception):

@@ -28,7 +28,7 @@ _NO_KEY = "unused"
 
 
 class _Unavailable(BaseChatModel):
-    """Takes the place of a model that lacks a setting, so that the server still starts and serves its threads."""
+    """A stand-in for a model that lacks a setting, so that the server still starts and serves its threads."""
 
     variable: str
 
@@ -61,7 +61,7 @@ def make_models(agent: AgentSpec, source: str) -> list[Model]:
 
 
 def make_model(spec: ModelSpec, source: str, *, keyless: bool = False) -> Model:
-    """`source` says where the model is named, for messages."""
+    """Make a model from its spec. `source` says where the model is named, for messages."""
     test = UNDER_TEST.get()
     script_url = test and test.script_url
     model = openai.scripted(spec.model, script_url) if script_url else _provided(spec, source, keyless=keyless)

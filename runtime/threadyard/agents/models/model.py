@@ -21,7 +21,7 @@ Client = TypeVar("Client", bound=BaseChatModel)
 
 @dataclass(frozen=True)
 class Dialect:
-    """What an API asks of a conversation. `history.sendable` meets it."""
+    """An API's rules for the form of a conversation. `history.sendable` meets it."""
 
     one_system_message: bool = False
     """It takes one system message, first, and wants the user to speak first and last."""
@@ -56,7 +56,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Settings:
-    """What a provider's module makes a model from."""
+    """The settings from which a provider's module makes a model."""
 
     spec: ModelSpec
     url: str | None

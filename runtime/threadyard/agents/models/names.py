@@ -66,7 +66,7 @@ def _at_maker(name: str, maker: str) -> str:
 
 
 def _meant(name: str, known: list[str]) -> str | None:
-    """The known name that this one is a slip away from. Other digits make another version, and no slip."""
+    """The known name that is one typo away from this one. Other digits make another version, and no slip."""
     digits, words = _digits(name), _words(name)
     candidates = [(each, _words(each)) for each in known if _digits(each) == digits]
     same = (each for each, theirs in candidates if sorted(theirs) == sorted(words))

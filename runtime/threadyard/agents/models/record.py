@@ -13,7 +13,10 @@ StopReason = Literal["length", "refusal", "content_filter", "cancelled"]
 
 
 class Record(TypedDict, total=False):
-    """It is in the reply's `response_metadata`. Replies that a client wrote have none."""
+    """The metadata that is stored with a reply.
+
+    It is in the reply's `response_metadata`. Replies that a client wrote have none.
+    """
 
     origin: str
     """The model that wrote the reply."""

@@ -29,7 +29,10 @@ def delay(policy: Retry, attempt: int, error: BaseException) -> float | None:
 
 
 async def retrying(policy: Retry, call: Callable[[], Awaitable[T]], committed: Callable[[], bool] = bool) -> T:
-    """`committed` says whether the failed attempt did something that cannot be done twice."""
+    """Make a model call, and try it again after a transient failure.
+
+    `committed` says whether the failed attempt did something that cannot be done twice.
+    """
     attempts = count(1)
     while True:
         attempt = next(attempts)

@@ -20,7 +20,10 @@ from threadyard.loading.route import AuthoredTool, Route
 
 
 class FunctionTool(BaseTool):
-    """Tells the model of a function. It is called with a context, for which LangChain has no place."""
+    """A LangChain tool that only describes a function to the model.
+
+    The function is called with a context, for which LangChain has no place.
+    """
 
     function: Callable[..., Any]
     signature: Signature
@@ -34,7 +37,7 @@ class FunctionTool(BaseTool):
 
 
 def tools_of(route: Route) -> dict[str, BaseTool]:
-    """Raises with all that is wrong with the route's tools."""
+    """Build a route's tools, or raise with all that is wrong with them."""
     tools, problems = {}, list[str]()
     for name, authored in route.tools.items():
         with noting(problems):
@@ -65,7 +68,7 @@ def function_of(tool: BaseTool) -> Callable[..., Any]:
 
 
 async def call(tool: BaseTool, arguments: Mapping[str, object], context: Context) -> object:
-    """The tool's own return value."""
+    """Call a tool, and return its own value."""
     if isinstance(tool, FunctionTool):
         return await tool.call(arguments, context)
     with using(context):
@@ -90,7 +93,7 @@ def validated(tool: BaseTool, arguments: Mapping[str, object]) -> Mapping[str, o
 
 
 def message_for(name: str, call_id: str | None, result: object) -> ToolMessage:
-    """Text is shown to the model as it is, and any other value as JSON."""
+    """Make a tool's result message. Text is shown to the model as it is, and any other value as JSON."""
     try:
         value = to_jsonable_python(without_surrogates(result))
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, allow_nan=False)

@@ -1,4 +1,4 @@
-"""Asking an app's predicate whether a call may go ahead. Whatever is not a clear answer is a denial."""
+"""Ask an app's predicate whether a call may go ahead. Whatever is not a clear answer is a denial."""
 
 import inspect
 import logging

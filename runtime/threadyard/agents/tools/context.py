@@ -1,4 +1,4 @@
-"""Making the public Context from what a run has."""
+"""Build the public Context from a run's own."""
 
 from collections.abc import Callable, Coroutine
 from copy import deepcopy
@@ -14,7 +14,10 @@ from threadyard.loading.route import App, Route
 
 
 def context_for(run: RunContext, route: Route, app: App, scope: str = "") -> Context:
-    """Two contexts in one step of a graph need different scopes, or they would take each other's commands."""
+    """Build a Context.
+
+    Two contexts in one step of a graph need different scopes, or they would take each other's commands.
+    """
 
     def find(name: str) -> Callable[..., Coroutine[Any, Any, Any]]:
         if route.kind == "agent":

@@ -12,7 +12,7 @@ class Excerpt(NamedTuple):
 
 
 def excerpts(texts: Sequence[str], lines: int, chars: int) -> list[Excerpt]:
-    """One for each text. Together they have at most this many lines and characters."""
+    """Cut each text to an excerpt. Together they have at most this many lines and characters."""
     char_shares = _shares([len(text) for text in texts], chars)
     # One line that is cut in the middle becomes two.
     needs = [

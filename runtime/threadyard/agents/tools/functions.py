@@ -1,4 +1,4 @@
-"""Calling an app's functions, sync or async, so that none can stall or end the server."""
+"""Call an app's functions, sync or async, so that none can stall or end the server."""
 
 import asyncio
 import contextvars
@@ -42,7 +42,10 @@ def context_mismatch(function: Callable[..., object], hint: object) -> str | Non
 
 
 def is_for_context(parameter: inspect.Parameter) -> bool:
-    """Of a second parameter. One with a default is the author's own, unless its name says otherwise."""
+    """Whether a second parameter asks for the context.
+
+    One with a default is the author's own, unless its name says otherwise.
+    """
     return parameter.default is parameter.empty or parameter.name in ("ctx", "context")
 
 
@@ -70,14 +73,17 @@ def in_thread(work: Callable[[], T]) -> Awaitable[T]:
 
 
 class ThreadPerCall(ThreadPoolExecutor):
-    """For the loop's default executor, in which LangGraph runs plain nodes. asyncio takes no other base class."""
+    """An executor that gives each call a thread.
+
+    It is the loop's default, in which LangGraph runs plain nodes. asyncio takes no other base class.
+    """
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         return _start(lambda: fn(*args, **kwargs))
 
 
 def _start(work: Callable[[], T]) -> Future[T]:
-    """Each call has a thread of its own: a pool would make calls wait for each other, and shutdown for them all."""
+    """Start a call in a thread of its own. A pool would make calls wait for each other, and shutdown for them all."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -98,7 +104,7 @@ def _start(work: Callable[[], T]) -> Future[T]:
 
 
 def _serve(inbox: _Inbox) -> None:
-    """A few threads stay for later calls, since starting one holds up the loop."""
+    """Run calls in this thread. A few threads stay for later calls, since starting one holds up the loop."""
     inbox.get()()
     while len(_idle) < _IDLE_THREADS:
         _idle.append(inbox)
@@ -107,7 +113,10 @@ def _serve(inbox: _Inbox) -> None:
 
 @contextmanager
 def no_exit() -> Iterator[None]:
-    """asyncio stops the loop for the first two of these, and cannot deliver the third."""
+    """Turn SystemExit, KeyboardInterrupt and StopIteration into AbortedError.
+
+    asyncio stops the loop for the first two of these, and cannot deliver the third.
+    """
     try:
         yield
     except (SystemExit, KeyboardInterrupt, StopIteration) as error:

@@ -52,7 +52,10 @@ class GatedFiles:
 
 
 class GatedCommands:
-    """When code is run again from its start, each command finds its earlier self by its text and its turn."""
+    """Runs commands that the permission gate allows.
+
+    When code is run again from its start, each command finds its earlier self by its text and its turn.
+    """
 
     def __init__(self, run: RunContext, scope: str) -> None:
         self._run, self._scope = run, scope

@@ -15,7 +15,10 @@ _COMBINERS = ("$ref", "allOf", "anyOf", "oneOf")
 
 
 def decode_json_text(value: object, schema: Schema) -> Any:
-    """A copy of the value. Text stays text wherever the schema may take it as a string, or does not say."""
+    """Copy a value, with its JSON text decoded.
+
+    Text stays text wherever the schema may take it as a string, or does not say.
+    """
     try:
         return _decoded(value, [schema], schema)
     except RecursionError:
@@ -23,7 +26,7 @@ def decode_json_text(value: object, schema: Schema) -> Any:
 
 
 def _decoded(value: object, schemas: Iterable[object], root: Schema) -> object:
-    """The value may fit any of the schemas."""
+    """Decode a value that may fit any of the schemas."""
     if not isinstance(value, str | list | dict):
         return value
     # In a recursive union the same schemas would otherwise double at each level.

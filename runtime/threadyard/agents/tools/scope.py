@@ -1,4 +1,4 @@
-"""Checking the names in an agent's tool lists, and those of its tools."""
+"""Check the names in an agent's tool lists, and those of its tools."""
 
 import difflib
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -16,12 +16,12 @@ _BUILT_IN |= dict.fromkeys(("remember", "recall"), "memory.py")
 
 
 def constraints_of(agent: AgentSpec) -> Mapping[str, Callable[..., Any]]:
-    """Only an agent that is written in Python has any."""
+    """An agent's constraints, by tool. Only an agent that is written in Python has any."""
     return getattr(agent.tools, "constrain", {})
 
 
 def problems(setup: Setup, active: Collection[str]) -> Iterator[str]:
-    """`active` names the built-in tools that the route's files switch on."""
+    """What is wrong with the tools' names. `active` names the built-in tools that the route's files switch on."""
     route, scope = setup.route, setup.agent.tools
     known = sorted({*_BUILT_IN, *active, *route.tools} - {TASK})
     lists: dict[str, Collection[str]] = {"allow": scope.allow, "deny": scope.deny, "approve": scope.approve}

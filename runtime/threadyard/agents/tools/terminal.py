@@ -24,7 +24,10 @@ _SPARE_CELLS = 5000
 
 
 def render(written: str) -> str:
-    """The time that this takes, and the length of the result, are linear in the length of `written`."""
+    """Render output as a terminal would.
+
+    The time that this takes, and the length of the result, are linear in the length of `written`.
+    """
     if not _NOT_PLAIN.search(written):
         return written
     allowance = _Allowance(len(written) + _SPARE_CELLS)
@@ -50,7 +53,10 @@ def render(written: str) -> str:
 
 
 class _Allowance:
-    """A few bytes can ask for any number of blank cells, so all such requests draw on one supply."""
+    """A budget of blank cells.
+
+    A few bytes can ask for any number of blank cells, so all such requests draw on one supply.
+    """
 
     def __init__(self, cells: int) -> None:
         self._left = cells

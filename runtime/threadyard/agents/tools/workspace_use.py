@@ -26,7 +26,7 @@ class Use(IntEnum):
 
 
 def use_of(tool: BaseTool) -> Use:
-    """Judged by the whole file that defines the tool's function."""
+    """How a tool uses the workspace, judged by the whole file that defines its function."""
     contexts = tool.signature.context_parameters if isinstance(tool, FunctionTool) else ()
     function = inspect.unwrap(function_of(tool))
     try:
@@ -37,7 +37,10 @@ def use_of(tool: BaseTool) -> Use:
 
 
 def use_in(source: str, parameters: Collection[str]) -> Use:
-    """`parameters` hold a context. One that is handed on may be used for anything."""
+    """How some source uses the workspace.
+
+    `parameters` hold a context. One that is handed on may be used for anything.
+    """
     nodes = list(ast.walk(ast.parse(source)))
     parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
     names = set(parameters)

@@ -59,7 +59,7 @@ def typegen(cwd: Cwd = Path()) -> None:
 
 
 def _update(file: Path, text: str) -> None:
-    """An unchanged file is left alone, or a dev server would restart for it."""
+    """Write a file if it has changed. A dev server would restart for one that was written unchanged."""
     if not file.exists() or file.read_bytes() != text.encode():
         file.parent.mkdir(exist_ok=True)
         file.write_bytes(text.encode())

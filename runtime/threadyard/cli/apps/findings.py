@@ -1,4 +1,4 @@
-"""What is wrong with an app, for the commands that look before they act."""
+"""Find what is wrong with an app, for the commands that check before they act."""
 
 from typing import TYPE_CHECKING, Literal, NamedTuple
 

@@ -1,4 +1,4 @@
-"""Whether a cluster can run an app. Nothing is changed."""
+"""Check whether a cluster can run an app. Nothing is changed."""
 
 import os
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _OF_RUNTIME = {f"sandboxthreads.{GROUP}": "get list watch create patch", "pods/e
 async def examine_cluster(
     context: str | None, namespace: str | None, operator: str, deployed: DeployedApp | None
 ) -> list[Finding]:
-    """As the kubeconfig's user, or inside a runtime's Pod as that runtime."""
+    """Check a cluster, as the kubeconfig's user, or inside a runtime's Pod as that runtime."""
     settings = Configuration()
     try:
         if deployed:

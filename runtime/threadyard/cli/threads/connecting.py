@@ -1,4 +1,4 @@
-"""The app that a command talks to: at a URL, in the server that has its database, or within the command itself."""
+"""Connect a command to an app: at a URL, in the server that has its database, or within the command itself."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ def connect(
     default_url: str | None = None,
     guest: bool = False,
 ) -> Iterator[Client]:
-    """A `guest` that serves the app leaves alone the runs that its last server did not finish."""
+    """Connect to the app. A `guest` that serves the app leaves alone the runs that its last server did not finish."""
     if not all(":" in header for header in headers or ()):
         raise StartupError("A --header is written as NAME: VALUE.")
     extra = {name.strip(): value.strip() for name, _, value in (header.partition(":") for header in headers or ())}

@@ -1,4 +1,4 @@
-"""What each API must provide, and the means to write its stream."""
+"""The base class of the scripted model's APIs, and their streams."""
 
 import json
 import secrets

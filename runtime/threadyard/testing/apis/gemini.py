@@ -167,7 +167,7 @@ def _check_function_turns(contents: Sequence[Content]) -> None:
 
 
 def _check_signatures(contents: Sequence[Content], turn_start: int) -> None:
-    """The first call of each answer in the current turn has its signature."""
+    """Check that the first call of each answer in the current turn has its signature."""
     for position, _, parts in contents:
         first = next((part for part in parts if "function_call" in part), None)
         if first is None or position < turn_start:
@@ -196,7 +196,10 @@ def _messages(position: int, role: str, parts: Sequence[Wire]) -> list[Message]:
 
 
 def _by_name(functions: Iterable[Wire]) -> Iterator[tuple[str, Wire]]:
-    """Ids are optional, so the nth response of a name answers the nth call of that name."""
+    """Key each call or response by its name and its turn.
+
+    Ids are optional, so the nth response of a name answers the nth call of that name.
+    """
     seen: Counter[str] = Counter()
     for function in functions:
         name = function.get("name", "")

@@ -29,7 +29,7 @@ SCALARS: Mapping[object, CoreSchema] = {
 
 @dataclass(frozen=True)
 class Leeway:
-    """Where a service takes more than its SDK's types say."""
+    """The ways in which a service takes more than its SDK's types say."""
 
     fields: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """Optional fields to add or replace, with their types, by the name of the TypedDict."""

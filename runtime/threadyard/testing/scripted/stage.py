@@ -1,4 +1,7 @@
-"""All that the server remembers. Which step answers a request depends on the request alone; only faults count."""
+"""The scripted model's state: its scripts, holds and fault counts.
+
+Which step answers a request depends on the request alone; only faults count.
+"""
 
 import asyncio
 from collections import Counter, deque
@@ -68,7 +71,7 @@ class Cue:
 
 
 class Stage:
-    """Used from one event loop only."""
+    """The scripts and holds of one server. It is used from one event loop only."""
 
     def __init__(self) -> None:
         self._turns: dict[tuple[str, str | None, str | None], tuple[Turn, list[Cue]]] = {}
@@ -148,5 +151,5 @@ def _key(turn: Turn) -> tuple[str, str | None, str | None]:
 
 
 def _specificity(turn: Turn) -> tuple[int, int, bool]:
-    """So that "write it" never shadows "write it again", in whichever order they were added."""
+    """Rank a matching turn, so that "write it" never shadows "write it again", in whichever order they were added."""
     return len(turn.user), len(turn.system or ""), turn.model is not None

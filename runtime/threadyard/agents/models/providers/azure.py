@@ -21,7 +21,7 @@ def make(settings: Settings) -> Model:
 
 
 def _workload_identity() -> Callable[[], str]:
-    """Gives a current token. AKS sets these variables in a Pod that has an identity."""
+    """A function that gives a current Entra token. AKS sets these variables in a Pod that has an identity."""
     if not os.environ.get("AZURE_FEDERATED_TOKEN_FILE"):
         raise ModelUnavailable("AZURE_OPENAI_API_KEY")
     for name in ("AZURE_CLIENT_ID", "AZURE_TENANT_ID"):

@@ -27,7 +27,7 @@ class Reader:
         self._details: list[Wire] = []
 
     def read(self, event: Wire, field: str) -> AIMessageChunk | None:
-        """`field` is `delta` in a stream, and `message` in a whole reply."""
+        """Read one event, or a whole reply. `field` is `delta` in a stream, and `message` in a whole reply."""
         # Some servers repeat a running total in every event.
         self._usage = event.get("usage") or self._usage
         if not (choices := event.get("choices")):

@@ -153,7 +153,7 @@ def _check_reasoning(items: Sequence[Wire], *, stored: bool) -> None:
 
 
 def _check_outputs(messages: Sequence[Message]) -> None:
-    """Every call has an output somewhere after it."""
+    """Check that every call has an output somewhere after it."""
     unanswered: list[str] = []
     for message in messages:
         unanswered += [call.id for call in message.calls]
@@ -167,7 +167,10 @@ def _check_outputs(messages: Sequence[Message]) -> None:
 
 
 def _messages(items: Sequence[Wire]) -> Iterator[Message]:
-    """One answer is several items in a row: its reasoning, its text and each of its calls."""
+    """Group input items into messages.
+
+    One answer is several items in a row: its reasoning, its text and each of its calls.
+    """
     for from_model, group in groupby(enumerate(items), key=lambda each: _is_from_model(each[1])):
         if from_model:
             yield _answer_given(list(group))
