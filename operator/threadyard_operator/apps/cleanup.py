@@ -5,7 +5,12 @@ from threadyard_operator.apps.runtime import database_name, service_account_name
 from threadyard_operator.control import labels
 from threadyard_operator.control.cluster import Cluster
 from threadyard_operator.control.kinds import APPS, CRDS, NAMESPACES, PVCS, ROLE_BINDINGS, Kind, R
-from threadyard_operator.namespaces import deletion_policy
+from threadyard_operator.namespaces.deletion_policy import (
+    APP_CRD,
+    asks_for_deletion,
+    only_app_was_deleted,
+    unrecorded_changes,
+)
 from threadyard_operator.namespaces.naming import app_of
 from threadyard_operator.namespaces.state import cached_state, live_state
 
@@ -25,15 +30,11 @@ class Cleanup:
         if database is None or database.deleted_at or cluster[APPS].get(namespace, app):
             return
         database = await self._record_last_policy(PVCS, database, (namespace, app))
-        if self._dry_run or not deletion_policy.asks_for_deletion(
-            key, database, cluster[CRDS].get("", deletion_policy.APP_CRD)
-        ):
+        if self._dry_run or not asks_for_deletion(key, database, cluster[CRDS].get("", APP_CRD)):
             return
         # Live, and the CRD last, so that its deletion cannot pass for the app's.
         is_gone = await cluster.read(APPS, namespace, app) is None
-        if is_gone and deletion_policy.asks_for_deletion(
-            key, database, await cluster.read(CRDS, "", deletion_policy.APP_CRD)
-        ):
+        if is_gone and asks_for_deletion(key, database, await cluster.read(CRDS, "", APP_CRD)):
             await cluster.delete(PVCS, database, if_unchanged=True)
             await cluster.record(PVCS, database, "Normal", "Reaped", "Deleted the database: deletionPolicy is Delete.")
 
@@ -47,9 +48,7 @@ class Cleanup:
         namespace = await self._record_last_policy(NAMESPACES, namespace, owner)
         if self._dry_run or namespace.labels[labels.SANDBOXES] != labels.OWNED or self._pvcs[name]:
             return None
-        if not deletion_policy.only_app_was_deleted(
-            "/".join(owner), namespace, cluster[CRDS].get("", deletion_policy.APP_CRD)
-        ):
+        if not only_app_was_deleted("/".join(owner), namespace, cluster[CRDS].get("", APP_CRD)):
             return None
         if not await self._is_unused(name):
             return _UNWATCHED
@@ -64,7 +63,7 @@ class Cleanup:
                 await self._cluster.delete(ROLE_BINDINGS, binding, if_unchanged=True)
 
     async def _record_last_policy(self, kind: Kind[R], resource: R, app: tuple[str, str]) -> R:
-        if change := deletion_policy.unrecorded_changes(resource, self._cluster.deleted_apps.get(app)):
+        if change := unrecorded_changes(resource, self._cluster.deleted_apps.get(app)):
             return await self._cluster.patch(kind, resource, {"metadata": {"annotations": change}})
         return resource
 

@@ -11,7 +11,13 @@ from threadyard_operator.control.cluster import Cluster
 from threadyard_operator.control.conditions import Obstacle
 from threadyard_operator.control.kinds import APPS, CRDS, NAMESPACES
 from threadyard_operator.control.objects import App, Resource
-from threadyard_operator.namespaces import deletion_policy
+from threadyard_operator.namespaces.deletion_policy import (
+    APP_CRD,
+    asks_for_deletion,
+    is_recorded_for,
+    recorded_retention,
+    unrecorded_changes,
+)
 from threadyard_operator.namespaces.naming import app_of, sandbox_namespace
 
 SANDBOXES_READY = "SandboxesReady"
@@ -56,13 +62,11 @@ def state_of(
     if app is None or sandbox_namespace(app) != namespace.name:
         key = "/".join(owner)
         namespace = namespace.model_copy(
-            update={"annotations": namespace.annotations | deletion_policy.unrecorded_changes(namespace, last)}
+            update={"annotations": namespace.annotations | unrecorded_changes(namespace, last)}
         )
         gone = Obstacle("AppNotFound", f"No AgentApp {key} uses this namespace.", True, alarming=False)
-        recorded = (
-            deletion_policy.recorded_retention(namespace) if deletion_policy.is_recorded_for(key, namespace) else None
-        )
-        purging = app is None and deletion_policy.asks_for_deletion(key, namespace, crd)
+        recorded = recorded_retention(namespace) if is_recorded_for(key, namespace) else None
+        purging = app is None and asks_for_deletion(key, namespace, crd)
         return NamespaceState(
             "app", "forever" if recorded is None else recorded, run_blocker=gone, app_is_gone=True, purging=purging
         )
@@ -85,12 +89,7 @@ def cached_state(cluster: Cluster, name: str) -> NamespaceState:
     namespace = cluster[NAMESPACES].get("", name)
     owner = app_of(namespace)
     app = cluster[APPS].get(*owner) if owner else None
-    return state_of(
-        namespace,
-        app,
-        cluster[CRDS].get("", deletion_policy.APP_CRD),
-        cluster.deleted_apps.get(owner) if owner else None,
-    )
+    return state_of(namespace, app, cluster[CRDS].get("", APP_CRD), cluster.deleted_apps.get(owner) if owner else None)
 
 
 async def live_state(cluster: Cluster, name: str) -> NamespaceState:
@@ -102,8 +101,5 @@ async def live_state(cluster: Cluster, name: str) -> NamespaceState:
     owner = app_of(namespace)
     app = await cluster.read(APPS, *owner) if owner else None
     return state_of(
-        namespace,
-        app,
-        await cluster.read(CRDS, "", deletion_policy.APP_CRD),
-        cluster.deleted_apps.get(owner) if owner else None,
+        namespace, app, await cluster.read(CRDS, "", APP_CRD), cluster.deleted_apps.get(owner) if owner else None
     )

@@ -94,7 +94,7 @@ class _Reader:
         return hooks
 
     def _report_misplaced(self, gate: str) -> None:
-        """Report a gate's file that has the wrong name or folder. To pass over one would start the app with that gate open."""
+        """Report a gate's file under the wrong name or folder: ignored, it would leave that gate open."""
         for folder, stem, suffix in product(("", "src"), {gate, gate.replace("_", "-")}, (".py", ".ts", ".js")):
             if os.path.lexists(stray := self._root / folder / f"{stem}{suffix}"):
                 self._report(stray, f"is not read under this name. Put it in src/{gate}.py, or rename it.")

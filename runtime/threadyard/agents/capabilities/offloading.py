@@ -146,7 +146,7 @@ async def _touch(files: Filesystem, path: str) -> None:
 async def _upkeep(work: Awaitable[None], run: RunContext) -> None:
     """Tidy the saved outputs, within a time limit.
 
-    Not in the background, where it could outlive the run's lease. The next pass does what this one leaves.
+    In the background it could outlive the run's lease. The next pass does what this one leaves.
     """
     try:
         await asyncio.wait_for(work, _UPKEEP_SECONDS)
