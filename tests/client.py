@@ -50,6 +50,16 @@ async def read_events(response: httpx.Response) -> AsyncIterator[Event]:
             yield Event(name, json.loads(line.removeprefix("data: ")))
 
 
+async def read_frames(response: httpx.Response) -> AsyncIterator[tuple[str, Event]]:
+    """Each event with its id, which it must have."""
+    fields = {}
+    async for line in response.aiter_lines():
+        name, _, value = line.partition(": ")
+        fields[name] = value
+        if name == "data":
+            yield fields.pop("id"), Event(fields.pop("event", ""), json.loads(value))
+
+
 class Client(httpx.AsyncClient):
     """`async with Client(url, token) as client: turn = await client.turn("Ticket/42", "hello")`"""
 
@@ -77,6 +87,18 @@ class Client(httpx.AsyncClient):
     async def turn(self, thread_id: str, text: str, *, route: str | None = None) -> Turn:
         async with self.watch(thread_id, text, route=route) as events:
             return Turn([event async for event in events])
+
+    @asynccontextmanager
+    async def rejoin(self, thread_id: str, last_id: str):
+        """Reattach with a `Last-Event-ID`, and give the events with their ids."""
+        headers = {"last-event-id": last_id}
+        async with self.stream("GET", f"{thread_path(thread_id)}/runs/stream", headers=headers) as response:
+            assert response.status_code == 200, await response.aread()
+            yield read_frames(response)
+
+    async def rest(self, thread_id: str, last_id: str) -> Turn:
+        async with self.rejoin(thread_id, last_id) as frames:
+            return Turn([event async for _, event in frames])
 
     async def answer(self, thread_id: str, prompts: list[Any], *payloads: Any) -> httpx.Response:
         entries = [

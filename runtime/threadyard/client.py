@@ -25,6 +25,13 @@ class Event(NamedTuple):
     data: Any
 
 
+class _Frame(NamedTuple):
+    """Without an event it is a heartbeat."""
+
+    id: str
+    event: Event | None
+
+
 def thread_path(thread_id: str) -> str:
     # A client would take . and .. for steps in the path.
     return "/threads/" + quote(thread_id, safe="").replace(".", "%2E")
@@ -88,37 +95,49 @@ class Client:
 
     def run(self, thread_id: str, route: str, given: object) -> Iterator[Event]:
         return self._following(
-            thread_id, self.events("POST", f"{thread_path(thread_id)}/runs/stream", {"route": route, "input": given})
+            thread_id, self._frames("POST", f"{thread_path(thread_id)}/runs/stream", {"route": route, "input": given})
         )
 
     def resume(self, thread_id: str, route: str, answers: Mapping[str, object]) -> Iterator[Event]:
         entries = [{"interruptId": key, "status": "resolved", "payload": value} for key, value in answers.items()]
         return self._following(
-            thread_id, self.events("POST", f"{thread_path(thread_id)}/resume", {"route": route, "resume": entries})
+            thread_id, self._frames("POST", f"{thread_path(thread_id)}/resume", {"route": route, "resume": entries})
         )
 
     def attach(self, thread_id: str) -> Iterator[Event]:
         return self.events("GET", f"{thread_path(thread_id)}/runs/stream")
 
     def events(self, method: str, path: str, body: object = None) -> Iterator[Event]:
-        response, name = self._send(self.http.build_request(method, path, json=body)), ""
+        return (frame.event for frame in self._frames(method, path, body) if frame.event)
+
+    def _frames(self, method: str, path: str, body: object = None, last_id: str = "") -> Iterator[_Frame]:
+        headers = {"last-event-id": last_id} if last_id else {}
+        response, name = self._send(self.http.build_request(method, path, json=body, headers=headers)), ""
         try:
             for line in response.iter_lines():
-                if line.startswith("event: "):
+                if line.startswith("id: "):
+                    last_id = line.removeprefix("id: ")
+                elif line.startswith("event: "):
                     name = line.removeprefix("event: ")
                 elif line.startswith("data: "):
-                    yield Event(name, json.loads(line.removeprefix("data: ")))
+                    yield _Frame(last_id, Event(name, json.loads(line.removeprefix("data: "))))
+                elif line.startswith(":"):
+                    yield _Frame(last_id, None)
         except httpx.TransportError:
             return
         finally:
             response.close()
 
-    def _following(self, thread_id: str, events: Iterable[Event]) -> Iterator[Event]:
-        """Up to `done`, across handovers. After one, a `state` event stands for all that came before."""
-        fruitless = 0
+    def _following(self, thread_id: str, frames: Iterable[_Frame]) -> Iterator[Event]:
+        """Up to `done`, across breaks. Where the server cannot go on, a `state` event stands for all before it."""
+        fruitless, last_id = 0, ""
         while (fruitless := fruitless + 1) <= _ATTEMPTS_TO_REATTACH:
             at_rest = None
-            for event in events:
+            for frame in frames:
+                if (event := frame.event) is None:
+                    fruitless = 0
+                    continue
+                last_id = frame.id
                 if event.name == "state" and not event.data["live"]:
                     at_rest = event.data
                 if event.name == "done":
@@ -127,13 +146,13 @@ class Client:
                 if event.name != "detached":
                     fruitless = 0
                     yield event
-            events = self._reattach(thread_id)
+            frames = self._reattach(thread_id, last_id)
         raise ApiFailure("The run's stream keeps breaking off. The run may be going on.")
 
-    def _reattach(self, thread_id: str) -> Iterator[Event]:
+    def _reattach(self, thread_id: str, last_id: str) -> Iterator[_Frame]:
         """The replica that ended the stream may be the one that is stopping."""
         try:
-            yield from self.attach(thread_id)
+            yield from self._frames("GET", f"{thread_path(thread_id)}/runs/stream", last_id=last_id)
         except ApiFailure as failure:
             if failure.status not in (None, 502, 503):
                 raise

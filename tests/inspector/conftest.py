@@ -1,6 +1,7 @@
 import pytest
 
 from tests.inspector.running import Inspector, chromium
+from tests.runs.graphs import DUET
 from tests.serving import Server, write_app
 from threadyard.client import Client
 
@@ -35,6 +36,9 @@ APP = {
     "src/app/coder/subagents/helper/agent.yaml": "model: gpt-5.4-mini\ntools: {allow: [runBash]}\n",
     "src/app/greet/[name]/index.py": "def workflow(input):\n    return {'greeting': input['word'] + input['name']}\n",
     "src/app/paint/index.py": GRAPH,
+    # It never ends, so that the page shows what it drew from events.
+    "src/app/duet/index.py": DUET + "async def wait(state): await asyncio.Future()\n"
+    "graph.add_node(wait).add_edge('a', 'wait')\n",
 }
 
 

@@ -1,5 +1,6 @@
 """The threads panel, in Chromium, against an app that it reaches by URL and token."""
 
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
@@ -57,6 +58,15 @@ def test_a_turn_streams_with_its_plan_commands_and_subagent(page, scripted):
     expect(status(page)).to_have_text("idle")
     expect(page.locator(".message .words")).to_have_text(["show it all", "Helped.", "A B C D"])
     expect(page.locator(".call > summary .badge")).to_have_text(["done", "exit 3", "done", "done"])
+
+
+def test_a_graphs_interleaved_messages_stay_apart_and_its_own_events_show(page, app, thread):
+    with closing(app.run(thread, "/duet#graph", message("sing"))) as events:
+        next(events)
+        visit(page, thread)
+        for text in ("a0a1a2", "b0b1b2", '"sang": "a"'):
+            expect(transcript(page).get_by_text(text)).to_be_visible()
+    press(page, "Cancel run")
 
 
 def test_reasoning_shows_while_it_streams_and_a_reply_that_was_cut_short_says_so(page, scripted):

@@ -1,4 +1,7 @@
-"""What an agent reports as it works. Middleware sends these through LangGraph's stream writer, which keeps order."""
+"""The events that a run reports as it works.
+
+Middleware sends them through LangGraph's stream writer, which keeps order.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -17,9 +20,11 @@ class Event:
 
 @dataclass(frozen=True)
 class Text(Event):
-    """A piece of what a model writes. Its data is the text alone, and adjacent pieces of one kind may be joined."""
+    """A piece of what a model writes. Its data is the text alone, and a message's adjacent pieces may be joined."""
 
     text: str
+    message_id: str | None = None
+    """Set in an app's own graph, where several messages may be written at once."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,22 @@ class Chunk(Text):
 @dataclass(frozen=True)
 class Reasoning(Text):
     kind = "reasoning"
+
+
+@dataclass(frozen=True)
+class MessageChange(Event):
+    """The text that follows is of this message, which may have had text before."""
+
+    kind = "message"
+    id: str
+
+
+@dataclass(frozen=True)
+class Custom(Event):
+    """What an app's code gave to LangGraph's stream writer. Its data is the value alone."""
+
+    kind = "custom"
+    value: JsonValue
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ class Noticed:
     notices: dict[str, str]
 
 
-def events_of(piece: AIMessage) -> Iterator[Reasoning | Chunk]:
+def events_of(piece: AIMessage, message_id: str | None = None) -> Iterator[Reasoning | Chunk]:
     """The events for a message in LangGraph's stream. A reply that has been checked was streamed before that."""
     if record_of(piece):
         return
     if reasoning := reasoning_of(piece):
-        yield Reasoning(reasoning)
+        yield Reasoning(reasoning, message_id)
     if text := text_of(piece):
-        yield Chunk(text)
+        yield Chunk(text, message_id)

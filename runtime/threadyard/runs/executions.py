@@ -6,7 +6,9 @@ from collections.abc import Callable, Container
 
 from sqlalchemy import Connection
 
+from threadyard.runs.ended_feeds import EndedFeeds
 from threadyard.runs.execution import Execution
+from threadyard.runs.feed import Feed
 from threadyard.runs.services import Services
 from threadyard.storage import ownership, runs
 from threadyard.storage.admission import EarlierRun
@@ -21,6 +23,7 @@ _ADOPTED_AT_ONCE = 20
 class Executions:
     def __init__(self, services: Services, replica_id: str) -> None:
         self.by_run: dict[str, Execution] = {}
+        self.ended_feeds = EndedFeeds()
         self.closed = False
         self._services = services
         self._replica_id = replica_id
@@ -37,6 +40,11 @@ class Executions:
     @property
     def idle(self) -> bool:
         return not (self.by_run or self._admissions)
+
+    def feed(self, token: str) -> Feed | None:
+        """Of a run that is here, or that ended here a short time ago."""
+        running = (execution.feed for execution in self.by_run.values() if execution.feed.token == token)
+        return self.ended_feeds.get(token) or next(running, None)
 
     async def admit(self, thread_id: str, admit: Admit) -> Execution | EarlierRun:
         """In a task of its own, since the transaction commits even if the caller is cancelled."""
@@ -101,3 +109,4 @@ class Executions:
         # A run that was lost and then taken back has a newer execution under the same id.
         if self.by_run.get(execution.feed.run_id) is execution:
             del self.by_run[execution.feed.run_id]
+        self.ended_feeds.keep(execution.feed)

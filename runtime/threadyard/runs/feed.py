@@ -1,7 +1,11 @@
-"""A run's events, on their way to its viewers. The run never waits for a viewer."""
+"""Pass a run's events to its viewers, and keep them for viewers that come later. The run never waits for a viewer.
+
+A position counts one for each character of text and one for any other event, so joining text moves no position.
+"""
 
 import asyncio
-from collections.abc import Iterator
+import secrets
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
 
@@ -16,20 +20,33 @@ MAX_TURN_SIZE = 2 << 20
 _JOINED = 4096
 
 
+def span(event: Event | Ending) -> int:
+    """How far an event moves the position. A viewer that is detached stays where it was."""
+    if isinstance(event, Text):
+        return len(event.text)
+    return 0 if isinstance(event, Detached) else 1
+
+
 class Viewer:
-    def __init__(self) -> None:
-        self._backlog: list[Event | Ending] = []
+    def __init__(self, start: int, missed: Sequence[Event] = ()) -> None:
+        self.start = start
+        """The position before its first event."""
+        self._backlog: list[Event | Ending] = [*missed]
+        # What it missed does not count against it, or a viewer that is far behind could never catch up.
+        self._most = MAX_BACKLOG + len(missed)
         self._size = 0
         self._ready = asyncio.Event()
         self._more_than_text = asyncio.Event()
         self._ended = False
+        if missed:
+            self._ready.set()
 
     async def take(self, patience: float) -> list[Event | Ending]:
         """All that has happened since the last call. Empty if nothing happens within `patience` seconds."""
         await _wait(self._ready, patience)
         self._ready.clear()
         self._more_than_text.clear()
-        taken, self._backlog, self._size = self._backlog, [], 0
+        taken, self._backlog, self._size, self._most = self._backlog, [], 0, MAX_BACKLOG
         return taken
 
     async def gather_text(self, seconds: float) -> None:
@@ -39,7 +56,7 @@ class Viewer:
     def offer(self, event: Event | Ending, size: int = 0) -> None:
         if self._ended:
             return
-        if size and (len(self._backlog) >= MAX_BACKLOG or self._size > MAX_BACKLOG_SIZE):
+        if size and (len(self._backlog) >= self._most or self._size > MAX_BACKLOG_SIZE):
             self._backlog.clear()
             event = Detached("overflow")
         self._ended = not isinstance(event, Event)
@@ -58,9 +75,16 @@ async def _wait(event: asyncio.Event, seconds: float) -> None:
 
 
 class Feed:
+    """The events of one run in one process. A takeover makes a new feed."""
+
     def __init__(self, run_id: str, incarnation: str = "") -> None:
         self.run_id = run_id
         self.incarnation = incarnation
+        self.token = secrets.token_hex(8)
+        """Tells it from every other feed, those of the same run too."""
+        self.position = 0
+        """After its latest event. The ending is not counted."""
+        self.was_watched = False
         self._viewers: set[Viewer] = set()
         self._ending: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
         self._turn: list[Event] | None = []
@@ -71,23 +95,38 @@ class Feed:
         return self._ending.done()
 
     @property
+    def outcome(self) -> Ending | None:
+        """The ending, if there is one yet."""
+        return self._ending.result() if self._ending.done() else None
+
+    @property
     def is_full(self) -> bool:
         return len(self._viewers) >= MAX_VIEWERS
 
     def turn(self) -> list[Event] | None:
-        """The events so far, with adjacent chunks as one. None once they have outgrown their bound."""
+        """The events so far, with the adjacent text of a message as one. None once they have outgrown their bound."""
         if self._turn is None:
             return None
         merged: list[Event] = []
-        for kind, events in groupby(self._turn, type):
+        for (kind, message_id), events in groupby(self._turn, _source):
             if issubclass(kind, Text):
-                merged.append(kind("".join(each.text for each in events if isinstance(each, Text))))
+                merged.append(kind("".join(each.text for each in events if isinstance(each, Text)), message_id))
             else:
                 merged += events
         return merged
 
+    def can_resume(self, position: int) -> bool:
+        """Whether it has all that follows a position. It does not once the run has gone on elsewhere."""
+        return self._turn is not None and position <= self.position and not isinstance(self.outcome, Detached)
+
     def publish(self, event: Event) -> None:
-        size = max(1, len(event.text if isinstance(event, Text) else str(vars(event))))
+        if isinstance(event, Text):
+            if not (size := len(event.text)):
+                return
+            self.position += size
+        else:
+            size = len(str(vars(event)))
+            self.position += 1
         self._keep(event, size)
         for viewer in self._viewers:
             viewer.offer(event, size)
@@ -98,8 +137,13 @@ class Feed:
             self._turn = None
             return
         last = self._turn[-1] if self._turn else None
-        if isinstance(event, Text) and isinstance(last, type(event)) and len(last.text) < _JOINED:
-            self._turn[-1] = type(event)(last.text + event.text)
+        if (
+            isinstance(event, Text)
+            and isinstance(last, type(event))
+            and last.message_id == event.message_id
+            and len(last.text) < _JOINED
+        ):
+            self._turn[-1] = type(event)(last.text + event.text, event.message_id)
         else:
             self._turn.append(event)
 
@@ -114,19 +158,33 @@ class Feed:
         return await asyncio.shield(self._ending)
 
     @contextmanager
-    def watch(self, *, from_start: bool = True) -> Iterator[Viewer]:
-        """Otherwise from now on: with no await between this and `turn`, a viewer gets each event once."""
-        viewer = Viewer()
+    def watch(self, after: int = 0) -> Iterator[Viewer]:
+        """View the events after a position, or those from now on if the turn has outgrown its bound."""
         if self.is_full:
+            viewer = Viewer(after)
             viewer.offer(Detached("capacity"))
             yield viewer
             return
-        for event in (self.turn() or ()) if from_start else ():
-            viewer.offer(event)
-        if self._ending.done():
-            viewer.offer(self._ending.result())
+        turn = self.turn() if after < self.position else None
+        viewer = Viewer(self.position) if turn is None else Viewer(after, list(_after(turn, after)))
+        if ending := self.outcome:
+            viewer.offer(ending)
+        self.was_watched = True
         self._viewers.add(viewer)
         try:
             yield viewer
         finally:
             self._viewers.discard(viewer)
+
+
+def _source(event: Event) -> tuple[type[Event], str | None]:
+    return type(event), event.message_id if isinstance(event, Text) else None
+
+
+def _after(turn: Sequence[Event], position: int) -> Iterator[Event]:
+    for event in turn:
+        if position <= 0:
+            yield event
+        elif isinstance(event, Text) and position < len(event.text):
+            yield type(event)(event.text[position:], event.message_id)
+        position -= span(event)

@@ -108,6 +108,15 @@ class Replica:
             return execution
         raise NotOwner(await self._owner(thread, routing), thread.incarnation, thread.run_id)
 
+    async def find_feed(self, thread: Thread, token: str, routing: Routing) -> Feed | None:
+        """The thread's feed with this token. If it is not here, only the thread's owner may have it."""
+        feed = self._executions.feed(token)
+        if feed and feed.incarnation == thread.incarnation and (feed.has_ended or thread.owner == self.id):
+            return feed
+        if owner := await self._owner(thread, routing):
+            raise NotOwner(owner, thread.incarnation)
+        return None
+
     async def cancel(self, thread: Thread, routing: Routing) -> None:
         """Returns once the thread's run has ended. The wish is stored first, so it holds whoever has the run next."""
         assert thread.run_id is not None
@@ -129,7 +138,9 @@ class Replica:
         """The owner is preferred, since it can wind up the run before the sandbox goes."""
         if owner := await self._owner(thread, routing):
             raise NotOwner(owner, thread.incarnation)
-        await asyncio.shield(self._deletions.begin(thread.id, thread.incarnation))
+        deletion = self._deletions.begin(thread.id, thread.incarnation)
+        deletion.add_done_callback(lambda _: self._executions.ended_feeds.forget(thread.incarnation))
+        await asyncio.shield(deletion)
 
     async def finish_deleting(self, thread_id: str) -> None:
         """Wait for the deletion that an earlier request began, if there is one."""

@@ -1,4 +1,4 @@
-"""Driving a graph through one run of a turn."""
+"""Drive a graph through one run of a turn."""
 
 import json
 from collections.abc import AsyncGenerator, Callable
@@ -6,7 +6,6 @@ from contextlib import aclosing
 from typing import Any, cast
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.pregel import Pregel
 from langgraph.runtime import RunControl
@@ -17,9 +16,9 @@ from threadyard.agents.capabilities.steps import step_limit
 from threadyard.agents.context import RunContext
 from threadyard.agents.events import Event
 from threadyard.agents.programs.builder import Program
-from threadyard.agents.streaming import Noticed, events_of
 from threadyard.runs.draft import Draft
 from threadyard.runs.endings import Completed, Parked
+from threadyard.runs.stream_parts import reader_for
 from threadyard.storage.history.checkpointer import Checkpointer
 from threadyard.storage.pauses import Pause, Prompt, Resumption
 from threadyard.storage.runs import Run
@@ -51,35 +50,22 @@ async def take_turn(
     """Start the run or go on with it."""
     config = config_of(program, run)
     graph = program.graph.copy({"checkpointer": checkpointer if program.checkpointed else None})
+    reader = reader_for(program, publish, draft)
     stream = graph.astream(
         await _answers(graph, config, run.resumption) if run.resumption else program.prepare(run.input),
         {**config, "callbacks": [observer], "run_name": run.route},
         context=program.context(context),
-        stream_mode=["messages", "custom", "values"],
+        stream_mode=[*reader.modes],
+        subgraphs=reader.subgraphs,
         # A tool call must be stored before it starts, or a takeover would not know of it.
         durability="sync" if program.checkpointed else None,
         control=control if program.checkpointed else None,
     )
-    state: object = {}
-    interrupts: dict[str, Interrupt] = {}
-    async with aclosing(cast(AsyncGenerator[tuple[str, Any], None], stream)) as parts:
+    async with aclosing(cast(AsyncGenerator[tuple[Any, ...], None], stream)) as parts:
         async for part in parts:
-            match part:
-                case "messages", (AIMessage() as message, source):
-                    for piece in events_of(message):
-                        publish(piece)
-                        draft.add(piece, source["langgraph_node"])
-                case "custom", Noticed(notices):
-                    draft.notices = notices
-                case "custom", Event() as event:
-                    publish(event)
-                case "values", {"__interrupt__": raised}:
-                    interrupts |= {interrupt.id: interrupt for interrupt in raised}
-                case "values", values:
-                    state = values
-                    draft.restart(state)
-    if not interrupts:
-        return Completed(program.present(state))
+            reader.read(part)
+    if not (interrupts := reader.interrupts):
+        return Completed(program.present(reader.state))
     if not program.checkpointed:
         raise CannotPause(f"{run.route} called interrupt(), and keeps no checkpoints to resume from. Make it a graph.")
     pause = Pause(

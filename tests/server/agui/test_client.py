@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.client import code
+from tests.client import code, read_frames
+from tests.runs.graphs import GRAPHS
 from tests.serving import CODER, Server, until, write_app
 from threadyard.testing import Script
 
@@ -23,13 +24,13 @@ APP = CODER | {
 def server(tmp_path_factory, scripted):
     install = ["npm", "install", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
     subprocess.run(install, cwd=HERE, check=True, capture_output=True)
-    server = Server(write_app(tmp_path_factory.mktemp("app"), APP), scripted.url).start()
+    server = Server(write_app(tmp_path_factory.mktemp("app"), APP | GRAPHS), scripted.url).start()
     yield server
     server.kill()
 
 
-def converse(server, thread, *texts):
-    command = ["node", "converse.js", server.url + URL, thread, *texts]
+def converse(server, thread, *texts, path=URL):
+    command = ["node", "converse.js", server.url + path, thread, *texts]
     done = subprocess.run(command, cwd=HERE, capture_output=True, text=True, timeout=60, check=False)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
@@ -90,6 +91,35 @@ def test_an_interrupt_is_resumed_and_its_call_stays_one_card(server, scripted, t
     assert finished == {"type": "success"}
     assert [json.loads(call["function"]["arguments"]) for call in calls(seen)] == [{"command": "printf approved"}]
     assert "approved" in seen["messages"][-1]["content"]
+
+
+def test_a_graphs_interleaved_messages_stay_apart_and_its_own_events_arrive(server, thread):
+    seen = converse(server, thread, "go", path="/agui/%2Fduet%23graph")
+    said = sorted((each["role"], each["content"]) for each in seen["messages"][1:])
+    assert said == [("assistant", "a0a1a2"), ("assistant", "b0b1b2"), ("reasoning", "AA"), ("reasoning", "BB")]
+    custom = [(event["name"], event["value"]) for event in seen["events"] if event["type"] == "CUSTOM"]
+    assert sorted(custom, key=str) == [("custom", None), ("custom", {"sang": "a"})]
+
+
+def test_a_message_that_another_nodes_call_cuts_into_stays_one_message(server, thread):
+    seen = converse(server, thread, "go", path="/agui/%2Fcutin%23graph")
+    assert [each["content"] for each in seen["messages"] if each.get("content")] == ["go", "before after"]
+    assert [event["type"] for event in seen["events"]].count("TEXT_MESSAGE_START") == 2
+
+
+def test_a_graphs_paused_call_stays_one_card(server, scripted, thread):
+    scripted.add(Script().user("agui graph").call("ask").reply("Done."))
+    seen = converse(server, thread, "agui graph", path="/agui/%2Fnested%23graph")
+    assert [call["function"] for call in calls(seen)] == [{"name": "ask", "arguments": "{}"}]
+    assert [each["content"] for each in seen["messages"][-2:]] == ["once", "Done."]
+
+
+async def test_every_event_has_an_id_of_its_own_which_resumes_nothing(server, thread):
+    body = {"threadId": thread, "runId": "r", "messages": [{"id": "m", "role": "user", "content": "go"}]}
+    async with server.client() as api:
+        ids = [each async for each, _ in read_frames(await api.post("/agui/%2Fduet%23graph", json=body))]
+        assert len(set(ids)) == len(ids)
+        assert (await api.rest(thread, ids[1]))[0].name == "state"
 
 
 async def test_disconnecting_cancels_the_run(server, scripted, thread):

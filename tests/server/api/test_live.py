@@ -109,7 +109,7 @@ def test_whenever_a_viewer_joins_it_sees_each_token_once_in_order(tokens, joins_
         feed = Feed("run")
         for event in events[:joins_at]:
             feed.publish(event)
-        with feed.watch(from_start=False) as viewer, feed.watch() as retried:
+        with feed.watch(feed.position) as viewer, feed.watch() as retried:
             so_far = feed.turn()
             for event in events[joins_at:]:
                 feed.publish(event)

@@ -2,11 +2,29 @@
 
 import asyncio
 
-from threadyard.agents.events import Chunk
-from threadyard.runs.endings import Completed
+import httpx
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.client import read_frames
+from threadyard.agents.events import Chunk, Custom, Reasoning
+from threadyard.runs.endings import Cancelled, Completed, Parked
 from threadyard.runs.feed import MAX_BACKLOG, Feed
 from threadyard.server.api.frames import frame
+from threadyard.server.http.event_ids import last_event_id
 from threadyard.server.http.sse import EventStream
+from threadyard.storage.pauses import Pause, Prompt
+
+TEXTS = st.text("a\n🧵", max_size=3) | st.just("c" * 3000)
+EVENTS = st.one_of(
+    st.builds(Chunk, TEXTS, st.sampled_from([None, "m", "n"])),
+    st.builds(Chunk, TEXTS),
+    st.builds(Reasoning, TEXTS),
+    st.builds(Custom, st.integers(0, 9)),
+)
+PROMPTS = [Prompt(id=name, key=name, value={"interruptId": name}) for name in "xyz"]
+PAUSE = Pause(route="r", tenant="", params={}, decisions={}, prompts=PROMPTS)
+ENDINGS = st.sampled_from([Completed({}), Cancelled(), Parked({}, PAUSE)])
 
 
 def respond(stream):
@@ -19,6 +37,76 @@ async def read_all(sent):
     while (message := await sent.get()).get("more_body", True):
         body += message.get("body", b"")
     return body
+
+
+def after(feed, last_id):
+    last = last_event_id({"headers": [(b"last-event-id", last_id.encode())]})
+    assert (last.feed, feed.can_resume(last.position)) == (feed.token, True)
+    return EventStream(feed, {}, render=frame, after=last)
+
+
+async def frames_of(stream):
+    sent, response = respond(stream)
+    body = await read_all(sent)
+    await response
+    return [each async for each in read_frames(httpx.Response(200, content=body))]
+
+
+def spelled(frames):
+    """With text a character at a time, since it may have been joined."""
+    return [(name, each) for _, (name, data) in frames for each in (data if isinstance(data, str) else [data])]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(EVENTS, max_size=10), ENDINGS, st.integers(0, 10))
+def test_from_any_id_a_stream_goes_on_with_no_gap_and_no_repeat(events, ending, lag):
+    def played(count):
+        feed = Feed("run")
+        feed.token = "0" * 16
+        stream = EventStream(feed, {}, render=frame)
+        for event in events[:count]:
+            feed.publish(event)
+        return feed, stream
+
+    async def play():
+        feed, stream = played(len(events))
+        feed.end(ending)
+        whole = await frames_of(stream)
+        assert len({last_id for last_id, _ in whole}) == len(whole)
+        for had, (last_id, _) in enumerate(whole[:-1], 1):
+            assert spelled(rest := await frames_of(after(feed, last_id))) == spelled(whole[had:])
+            assert {each for each, _ in rest} <= {each for each, _ in whole[had:]}
+            # And while the run is still going on, some events later.
+            live, _ = played(count := had + lag + sum(getattr(event, "text", None) == "" for event in events))
+            stream = after(live, last_id)
+            for event in events[count:]:
+                live.publish(event)
+            live.end(ending)
+            assert spelled(await frames_of(stream)) == spelled(whole[had:])
+
+    asyncio.run(play())
+
+
+async def test_the_text_of_two_messages_is_never_joined():
+    feed = Feed("run")
+    for text, message_id in ("am", "bm", "cn", "dm"):
+        feed.publish(Chunk(text, message_id))
+    with feed.watch(1) as viewer:
+        assert await viewer.take(1) == [Chunk("b", "m"), Chunk("c", "n"), Chunk("d", "m")]
+
+
+async def test_a_viewer_that_overflowed_catches_up_from_the_id_of_detached():
+    feed = Feed("run")
+    stream = EventStream(feed, {}, render=frame)
+    for number in range(2 * MAX_BACKLOG):
+        feed.publish(Custom(number))
+    [(last_id, detached)] = await frames_of(stream)
+    stream = after(feed, last_id)
+    feed.publish(Custom(2 * MAX_BACKLOG))
+    feed.end(Completed({}))
+
+    assert detached.data == {"reason": "overflow"}
+    assert [event.data for _, event in await frames_of(stream)][:-1] == list(range(2 * MAX_BACKLOG + 1))
 
 
 async def test_a_quiet_stream_sends_heartbeats():

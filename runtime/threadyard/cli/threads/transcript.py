@@ -1,4 +1,4 @@
-"""A conversation in a terminal."""
+"""Print a conversation in a terminal."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -34,6 +34,10 @@ class Transcript:
         match name.removeprefix("subagent."):
             case "chunk" | "reasoning":
                 self._write(name, data)
+            case "message" if not child:
+                self.end_line()
+            case "custom":
+                self.line(f"· {_brief(data)}", "dim")
             case "compaction":
                 self.line("The model is now shown less of the earlier conversation, to make room.", "yellow")
             case "tool_call" if data["name"] != "writeTodos":
@@ -93,7 +97,7 @@ class Transcript:
 
 
 def _brief(value: Any) -> str:
-    if isinstance(value, dict) and "exitCode" in value:
+    if isinstance(value, dict) and value.keys() >= {"stdout", "stderr", "exitCode"}:
         value = f"{value['stdout']}{value['stderr']}".rstrip() + (
             f"\n(exit code {value['exitCode']})" if value["exitCode"] else ""
         )

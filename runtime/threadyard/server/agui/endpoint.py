@@ -1,4 +1,4 @@
-"""`POST /agui/{route}`."""
+"""The AG-UI endpoint, `POST /agui/{route}`."""
 
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
@@ -46,12 +46,19 @@ async def run_for_agui(request: Request, route: str) -> Response:
         {"x-run-id": feed.run_id},
         opening=_frames([core.RunStartedEvent(thread_id=body.thread_id, run_id=body.run_id)]),
         render=lambda event: _frames(translator.translate(event)),
+        id_prefix="agui-",
         on_disconnect=None if forwarding.routing.forwarded else lambda: replica.abandon(feed.run_id),
     )
 
 
 def _frames(events: Iterable[core.BaseEvent]) -> bytes:
-    return b"".join(b"data: %s\n\n" % encode(event.model_dump(by_alias=True, exclude_none=True)) for event in events)
+    return b"".join(b"data: %s\n\n" % encode(_fields(event)) for event in events)
+
+
+def _fields(event: core.BaseEvent) -> dict[str, object]:
+    fields = event.model_dump(by_alias=True, exclude_none=True)
+    # Clients refuse one with no value, and null is a value.
+    return {**fields, "value": event.value} if isinstance(event, core.CustomEvent) else fields
 
 
 def _input(body: core.RunAgentInput, params: Iterable[str]) -> JsonObject:

@@ -1,5 +1,6 @@
-"""A run's events as AG-UI's. No I/O."""
+"""Translate a run's events into AG-UI's. No I/O."""
 
+import json
 import uuid
 from collections.abc import Iterable, Iterator
 from itertools import count
@@ -9,9 +10,12 @@ from ag_ui import core
 from threadyard.agents.events import (
     Chunk,
     Compaction,
+    Custom,
     Event,
+    MessageChange,
     PlanUpdate,
     Reasoning,
+    Text,
     ToolCall,
     ToolResult,
     WorkspaceReset,
@@ -30,9 +34,10 @@ _ORCHESTRATION = ("writeTodos", "task")
 class Translator:
     def __init__(self, thread_id: str, run_id: str, spent_call_ids: Iterable[str] = ()) -> None:
         self._thread_id, self._run_id = thread_id, run_id
-        # The ids of the messages that are being written.
-        self._text: str | None = None
-        self._reasoning: str | None = None
+        # The messages that are being written: the client's id for each, by the run's.
+        self._texts: dict[str | None, str] = {}
+        self._reasoning: dict[str | None, str] = {}
+        self._message_ids: dict[tuple[str, str], str] = {}
         self._spent = set(spent_call_ids)
         # By the model's call id: the id that the client knows a running call by, and calls that are not shown yet.
         self._shown: dict[str, str] = {}
@@ -40,14 +45,20 @@ class Translator:
         self._children = Children()
 
     def translate(self, event: Event | Ending) -> Events:
-        if not isinstance(event, Reasoning):
+        if not isinstance(event, Text | MessageChange | Custom):
             yield from self._stop_reasoning()
         match event:
-            case Chunk(text):
-                yield from self._say(text)
-            case Reasoning(text):
-                yield from self._stop_saying()
-                yield from self._reason(text)
+            case Chunk():
+                yield from self._stop_reasoning([event.message_id])
+                yield from self._say(event)
+            case Reasoning():
+                yield from self._stop_saying([event.message_id])
+                yield from self._reason(event)
+            case MessageChange():
+                pass
+            case Custom(value):
+                # By way of our encoding, which leaves a provider's own fields out of any message in the value.
+                yield core.CustomEvent(name=event.kind, value=json.loads(encode(value)))
             case PlanUpdate():
                 self._held.pop(event.tool_call_id, None)
                 yield snapshot("plan", self._run_id, {"todos": event.todos})
@@ -62,30 +73,36 @@ class Translator:
                 yield from self._stop_saying()
                 yield from self._end(event)
 
-    def _say(self, text: str) -> Events:
-        if text and self._text is None:
-            self._text = str(uuid.uuid4())
-            yield core.TextMessageStartEvent(message_id=self._text, role="assistant")
-        if text and self._text:
-            yield core.TextMessageContentEvent(message_id=self._text, delta=text)
+    def _message_id(self, piece: Text) -> str:
+        """A message that goes on after another node's tool call is started again, under the id that it had."""
+        new = str(uuid.uuid4())
+        return self._message_ids.setdefault((piece.kind, piece.message_id), new) if piece.message_id else new
 
-    def _stop_saying(self) -> Events:
-        if self._text:
-            yield core.TextMessageEndEvent(message_id=self._text)
-        self._text = None
+    def _say(self, piece: Chunk) -> Events:
+        if not piece.text:
+            return
+        if (shown := self._texts.get(piece.message_id)) is None:
+            shown = self._texts[piece.message_id] = self._message_id(piece)
+            yield core.TextMessageStartEvent(message_id=shown, role="assistant")
+        yield core.TextMessageContentEvent(message_id=shown, delta=piece.text)
 
-    def _reason(self, text: str) -> Events:
-        if self._reasoning is None:
-            self._reasoning = str(uuid.uuid4())
-            yield core.ReasoningStartEvent(message_id=self._reasoning)
-            yield core.ReasoningMessageStartEvent(message_id=self._reasoning, role="reasoning")
-        yield core.ReasoningMessageContentEvent(message_id=self._reasoning, delta=text)
+    def _stop_saying(self, only: Iterable[str | None] = ()) -> Events:
+        for message_id in only or list(self._texts):
+            if shown := self._texts.pop(message_id, None):
+                yield core.TextMessageEndEvent(message_id=shown)
 
-    def _stop_reasoning(self) -> Events:
-        if self._reasoning:
-            yield core.ReasoningMessageEndEvent(message_id=self._reasoning)
-            yield core.ReasoningEndEvent(message_id=self._reasoning)
-        self._reasoning = None
+    def _reason(self, piece: Reasoning) -> Events:
+        if (shown := self._reasoning.get(piece.message_id)) is None:
+            shown = self._reasoning[piece.message_id] = self._message_id(piece)
+            yield core.ReasoningStartEvent(message_id=shown)
+            yield core.ReasoningMessageStartEvent(message_id=shown, role="reasoning")
+        yield core.ReasoningMessageContentEvent(message_id=shown, delta=piece.text)
+
+    def _stop_reasoning(self, only: Iterable[str | None] = ()) -> Events:
+        for message_id in only or list(self._reasoning):
+            if shown := self._reasoning.pop(message_id, None):
+                yield core.ReasoningMessageEndEvent(message_id=shown)
+                yield core.ReasoningEndEvent(message_id=shown)
 
     def _act(self, event: Event) -> Events:
         match event:

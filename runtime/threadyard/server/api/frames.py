@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from langchain_core.messages import ToolMessage
 
-from threadyard.agents.events import Event, Text, ToolResult
+from threadyard.agents.events import Custom, Event, Text, ToolResult
 from threadyard.agents.subagent_events import SubagentToolResult
 from threadyard.runs.endings import Cancelled, Completed, Detached, Ended, Ending, Failed, Parked
 from threadyard.server.http.encoding import encode, uses_langchain_format
@@ -12,10 +12,10 @@ from threadyard.server.http.sse import named_frame
 
 
 def frame(event: Event | Ending) -> bytes:
-    prompts = event.pause.prompts if isinstance(event, Parked) else ()
-    return b"".join(
-        [*(named_frame("interrupt", prompt.value) for prompt in prompts), named_frame(*_name_and_data(event))]
-    )
+    last = named_frame(*name_and_data(event))
+    if not isinstance(event, Parked):
+        return last
+    return b"".join([*(named_frame("interrupt", prompt.value) for prompt in event.pause.prompts), last])
 
 
 def event_data(event: Event) -> Mapping[str, object]:
@@ -28,10 +28,12 @@ def event_data(event: Event) -> Mapping[str, object]:
     return {**vars(event), "output": message}
 
 
-def _name_and_data(event: Event | Ending) -> tuple[str, object]:
+def name_and_data(event: Event | Ending) -> tuple[str, object]:
     match event:
         case Text(text):
             return event.kind, text
+        case Custom(value):
+            return event.kind, value
         case Event():
             return event.kind, event_data(event)
         case Completed(state) | Parked(state):

@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from fastapi import APIRouter, Request, Response
 from langgraph.types import StateSnapshot
 
-from threadyard.agents.events import Event, Text, ToolCall, ToolResult
+from threadyard.agents.events import Event, ToolCall, ToolResult
 from threadyard.runs.endings import Completed, Detached
 from threadyard.runs.execution import Execution
+from threadyard.runs.feed import Feed
 from threadyard.runs.state import read_state
 from threadyard.server.api.bodies import pending_body
-from threadyard.server.api.frames import event_data, frame
+from threadyard.server.api.frames import event_data, frame, name_and_data
 from threadyard.server.auth import authorization
 from threadyard.server.forwarding.state import routing_of
 from threadyard.server.http.errors import ApiError
+from threadyard.server.http.event_ids import EventId, last_event_id, with_id
 from threadyard.server.http.requests import read_thread_id
 from threadyard.server.http.sse import EventStream, named_frame, whole_stream
 from threadyard.specs.units import format_time
@@ -27,27 +29,35 @@ _RETRY = b"retry: 2000\n\n"
 
 @router.get("/{thread_id}/runs/stream")
 async def reattach(request: Request, thread_id: str) -> Response:
-    """The thread's state, and then the rest of the run in flight, if there is one."""
-    replica = authorization.replica_of(request)
+    """Go on from `Last-Event-ID`. Failing that, send the thread's state, and then the rest of any run in flight."""
+    replica, last = authorization.replica_of(request), last_event_id(request.scope)
     while True:
         thread = await authorization.thread_for(request, "run.attach", read_thread_id(thread_id))
         if not thread.routes:
             raise ApiError(409, "thread_route_unknown", "The thread has never run. Start a turn on it.")
         await authorization.check_routes(request, thread)
+        if last and (feed := await replica.find_feed(thread, last.feed, routing_of(request))):
+            await authorization.check_unchanged(request, "run.attach", thread)
+            if feed.can_resume(last.position):
+                return _full(last) if feed.is_full else _following(feed, last)
         if thread.run_id is None:
             state = await read_state(replica.services, thread)
             await authorization.check_unchanged(request, "run.attach", thread)
-            return whole_stream(_at_rest(thread, state) + _RETRY + frame(Completed(None)))
+            return whole_stream(with_id(_at_rest(thread, state)) + _RETRY + with_id(frame(Completed(None))))
         execution = await replica.reach(thread, routing_of(request))
         anchor = await execution.anchor()
         # A run that has ended meanwhile has pruned its anchor, so start again from the thread.
-        if not execution.feed.has_ended:
-            if execution.feed.is_full:
-                return whole_stream(frame(Detached("capacity")))
-            headers = {"x-run-id": execution.feed.run_id}
-            return EventStream(
-                execution.feed, headers, opening=_live(execution, anchor), render=frame, from_start=False
-            )
+        if not (feed := execution.feed).has_ended:
+            now = EventId(feed.token, feed.position)
+            return _full(None) if feed.is_full else _following(feed, now, _live(execution, anchor))
+
+
+def _following(feed: Feed, after: EventId, opening: bytes = b"") -> Response:
+    return EventStream(feed, {"x-run-id": feed.run_id}, opening=opening, render=frame, after=after)
+
+
+def _full(last: EventId | None) -> Response:
+    return whole_stream(with_id(frame(Detached("capacity")), last))
 
 
 def _at_rest(thread: Thread, state: StateSnapshot | None) -> bytes:
@@ -83,4 +93,4 @@ def _anchored(state: StateSnapshot | None) -> Mapping[str, object]:
 def _entry(event: Event) -> Mapping[str, object]:
     if isinstance(event, ToolCall | ToolResult):
         return {"type": event.kind, **event_data(event)}
-    return {"type": event.kind, "data": event.text if isinstance(event, Text) else event_data(event)}
+    return {"type": event.kind, "data": name_and_data(event)[1]}

@@ -1,4 +1,4 @@
-"""Getting each request to the replica that must answer it.
+"""Get each request to the replica that must answer it.
 
 An endpoint that finds the thread to be another's raises NotOwner. The request then goes there as the client sent it,
 and passes every check again. It goes one hop at most: a replica that is no longer the right one declines.
@@ -20,6 +20,7 @@ from threadyard.server.forwarding.buffered_request import BufferedRequest, repla
 from threadyard.server.forwarding.proxy import CONNECT_SECONDS, Proxy
 from threadyard.server.forwarding.state import FORWARDING, ForwardingState
 from threadyard.server.http.errors import api_error, handed_over
+from threadyard.server.http.event_ids import last_event_id, with_id
 from threadyard.server.http.sse import whole_stream
 from threadyard.storage.ownership import NotOwner
 
@@ -102,7 +103,7 @@ class Forwarding:
 def _giving_up(request: BufferedRequest, run_id: str) -> Response:
     # The only GET that is forwarded is a reattach, and an EventSource never tries again after an error status.
     return (
-        whole_stream(request.forwarding.last_frame)
+        whole_stream(with_id(request.forwarding.last_frame, last_event_id(request.scope)))
         if request.scope["method"] == "GET"
         else handed_over(run_id).response()
     )

@@ -1,4 +1,4 @@
-"""Passing one request to another replica, and its answer back."""
+"""Pass one request to another replica, and its answer back."""
 
 import logging
 from contextlib import aclosing
@@ -13,6 +13,7 @@ from threadyard.runs.replica import Replica
 from threadyard.server.forwarding import sealing
 from threadyard.server.forwarding.state import ForwardingState
 from threadyard.server.http.disconnects import while_connected
+from threadyard.server.http.event_ids import FRAME_END, last_event_id, last_id_in, with_id
 from threadyard.storage.replicas import Member
 from threadyard.telemetry.operations import Operation
 
@@ -22,7 +23,6 @@ CONNECT_SECONDS = 2
 # A run may take any time. The owner's heartbeat says whether to go on waiting.
 _TIMEOUT = {"timeout": httpx.Timeout(None, connect=CONNECT_SECONDS).as_dict()}
 _OWN_HEADERS = (b"connection", b"date", b"server", b"transfer-encoding", sealing.RECEIPT.encode())
-_FRAME_END = b"\n\n"
 
 
 def open_transport() -> httpx.AsyncHTTPTransport:
@@ -45,6 +45,7 @@ class Proxy:
         self._receive = receive
         self._send = send
         self._streaming = False
+        self._last_id: bytes | None = None
 
     async def to(self, owner: Member, scope: Scope, body: bytes) -> bool:
         """False if the client has been sent nothing, so that the request can be tried elsewhere."""
@@ -65,7 +66,9 @@ class Proxy:
             forward.outcome = "error"
             log.info("The replica at %s stopped answering: %r", owner.url, error)
             self._forwarding.may_have_acted |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-            rest = self._forwarding.last_frame if self._streaming else None
+            # The owner may be alive, and then the client can go on from where it is.
+            last_id = self._last_id or last_event_id(scope)
+            rest = with_id(self._forwarding.last_frame, last_id) if self._streaming else None
         if rest is not None:
             await self._send({"type": "http.response.body", "body": rest})
         return rest is not None
@@ -111,7 +114,9 @@ class Proxy:
         async for part in answer.aiter_raw():
             searched = max(0, len(pending) - 1)
             pending += part
-            if (end := pending.rfind(_FRAME_END, searched)) >= 0:
-                end += len(_FRAME_END)
-                await self._send({"type": "http.response.body", "body": bytes(pending[:end]), "more_body": True})
+            if (end := pending.rfind(FRAME_END, searched)) >= 0:
+                end += len(FRAME_END)
+                frames = bytes(pending[:end])
+                await self._send({"type": "http.response.body", "body": frames, "more_body": True})
+                self._last_id = last_id_in(frames) or self._last_id
                 del pending[:end]

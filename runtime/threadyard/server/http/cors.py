@@ -1,4 +1,4 @@
-"""Which other sites' pages may read the API's answers."""
+"""Set which other sites' pages may read the API's answers."""
 
 import re
 
@@ -22,7 +22,7 @@ def allow_origins(api: FastAPI, cors: Cors | None) -> None:
             api.build_middleware_stack(),
             allow_origins=allowed_origins(cors),
             allow_methods=[method.upper() for method in cors.methods],
-            allow_headers=("*",) if cors.headers is None else cors.headers,
+            allow_headers=("*",) if cors.headers is None else (*cors.headers, "last-event-id"),
             allow_credentials=cors.credentials,
             expose_headers=cors.expose_headers,
             max_age=int(cors.max_age.total_seconds()),

@@ -1,4 +1,4 @@
-"""A run's feed as Server-Sent Events."""
+"""Send a run's feed as Server-Sent Events, each with an id."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import ExitStack, suppress
@@ -9,8 +9,9 @@ from starlette.types import Receive, Scope, Send
 
 from threadyard.agents.events import Event, Text
 from threadyard.runs.endings import Ending
-from threadyard.runs.feed import Feed, Viewer
+from threadyard.runs.feed import Feed, Viewer, span
 from threadyard.server.http.encoding import encode
+from threadyard.server.http.event_ids import FRAME_END, EventId, with_id
 
 HEARTBEAT_SECONDS = 15.0
 # Tokens that follow one another faster than a screen refreshes share a write.
@@ -19,6 +20,7 @@ _TOKEN_GAP_SECONDS = 0.01
 HEADERS = {"cache-control": "no-store", "x-accel-buffering": "no"}
 
 Render = Callable[[Event | Ending], bytes]
+"""Gives an event's frames, without ids. There may be none, or several."""
 
 
 def named_frame(name: str, data: object) -> bytes:
@@ -27,6 +29,32 @@ def named_frame(name: str, data: object) -> bytes:
 
 def whole_stream(frames: bytes) -> Response:
     return Response(frames, media_type="text/event-stream", headers=HEADERS)
+
+
+class _Numbering:
+    """Gives one stream's frames their ids."""
+
+    def __init__(self, name: str, position: int, frames_had: int) -> None:
+        self._name = name
+        self._position = position
+        self._frames_had = frames_had
+        self._template = b"id: %s.%%d\n%%s" % name.encode()
+
+    @property
+    def here(self) -> EventId:
+        return EventId(self._name, self._position, self._frames_had)
+
+    def number(self, frames: bytes, length: int) -> bytes:
+        """The frames of the next event, less those that the client has had. Only the last one moves the position."""
+        before, had = self._position, self._frames_had
+        self._position, self._frames_had = before + length, 0
+        if not frames:
+            return b""
+        if frames.count(FRAME_END) == 1:
+            return self._template % (self._position, frames)
+        *earlier, last = [frame + FRAME_END for frame in frames.split(FRAME_END)[:-1]]
+        numbered = [with_id(frame, EventId(self._name, before, count)) for count, frame in enumerate(earlier, 1)]
+        return b"".join([*numbered[had:], with_id(last, self.here)])
 
 
 class EventStream(StreamingResponse):
@@ -40,12 +68,17 @@ class EventStream(StreamingResponse):
         *,
         opening: bytes = b"",
         render: Render,
-        from_start: bool = True,
+        after: EventId | None = None,
+        id_prefix: str = "",
         on_disconnect: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """Unless `from_start`, the `opening` stands for the turn so far, with no await since it was made."""
+        """Stream from the feed's start, or from `after`. The `opening` is one frame, and gets the id of that place.
+
+        An `id_prefix` sets apart the ids of a protocol that cannot be resumed, since they count other frames.
+        """
         self._watching = ExitStack()
-        viewer = self._watching.enter_context(feed.watch(from_start=from_start))
+        viewer = self._watching.enter_context(feed.watch(after.position if after else 0))
+        self._numbering = _Numbering(id_prefix + feed.token, viewer.start, after.frames if after else 0)
         self._feed = feed
         self._on_disconnect = on_disconnect
         self._is_over = False
@@ -60,11 +93,12 @@ class EventStream(StreamingResponse):
 
     async def _frames(self, opening: bytes, viewer: Viewer, render: Render, heartbeat: float) -> AsyncIterator[bytes]:
         if opening:
-            yield opening
+            yield with_id(opening, self._numbering.here)
         while not self._is_over:
             events = await viewer.take(heartbeat)
             self._is_over = bool(events) and not isinstance(events[-1], Event)
-            if frames := b"".join(map(render, events)) if events else b": ping\n\n":
-                yield frames
+            frames = b"".join([self._numbering.number(render(event), span(event)) for event in events])
+            if frames or not events:
+                yield frames or b": ping\n\n"
             if events and isinstance(events[-1], Text):
                 await viewer.gather_text(_TOKEN_GAP_SECONDS)

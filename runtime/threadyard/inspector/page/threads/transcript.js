@@ -14,6 +14,9 @@ export class Transcript {
   #children = new Map();
   #unanswered = new Map();
   #speaking = null;
+  /** In a graph, the message that text belongs to, and where each message's text goes. */
+  #messageId = null;
+  #written = new Map();
   #placeholder = null;
 
   constructor(drawPlan) {
@@ -32,6 +35,7 @@ export class Transcript {
     [this.#calls, this.#speaking, this.lastAsked] = [[], null, ""];
     this.#unanswered.clear();
     this.#children.clear();
+    this.#forgetMessages();
     const { messages, todos, ...others } = values ?? {};
     for (const message of Array.isArray(messages) ? messages : []) this.#message(flat(message), earlier);
     if (!live && Object.keys(others).length) this.value("State", others);
@@ -54,6 +58,7 @@ export class Transcript {
   }
 
   input(input) {
+    this.#forgetMessages();
     if (!Array.isArray(input?.messages)) this.value("Input", input);
     else for (const message of input.messages) this.#message(flat(message));
   }
@@ -73,6 +78,8 @@ export class Transcript {
     if (name.startsWith("subagent.")) this.#subagent(name.slice("subagent.".length), data);
     else if (name === "chunk") this.#write("assistant", data);
     else if (name === "reasoning") this.#write("reasoning", data);
+    else if (name === "message") this.#messageId = data.id;
+    else if (name === "custom") this.value("Custom event", data);
     else if (name === "compaction") this.#note("The model is now shown less of the earlier conversation, to make room.");
     else if (name === "tool_call")
       (this.#unanswered.get(data.id) ?? this.#call(new Call(data.id, data.name, data.input))).run();
@@ -126,8 +133,18 @@ export class Transcript {
   }
 
   #write(role, text) {
+    if (this.#messageId !== null) {
+      const key = `${role} ${this.#messageId}`;
+      if (!this.#written.has(key)) this.#written.set(key, this.#say(role, ""));
+      return this.#written.get(key).append(text);
+    }
     if (this.#speaking?.role !== role) this.#speaking = { role, words: this.#say(role, "") };
     this.#speaking.words.append(text);
+  }
+
+  #forgetMessages() {
+    this.#messageId = null;
+    this.#written.clear();
   }
 
   #say(role, text) {
