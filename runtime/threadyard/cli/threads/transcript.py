@@ -30,16 +30,28 @@ class Transcript:
 
     def show(self, event: Event) -> None:
         name, data = event
-        child = f"  {data['subagent']}: " if name.startswith("subagent.") else ""
-        match name.removeprefix("subagent."):
+        match name:
             case "chunk" | "reasoning":
                 self._write(name, data)
-            case "message" if not child:
+            case "message":
                 self.end_line()
             case "custom":
                 self.line(f"· {_brief(data)}", "dim")
             case "compaction":
                 self.line("The model is now shown less of the earlier conversation, to make room.", "yellow")
+            case "interrupt":
+                self.prompt(data)
+            case "state":
+                self._state(data)
+            case "done":
+                self._done(data)
+            case _:
+                self._work(name, data)
+
+    def _work(self, name: str, data: Mapping[str, Any]) -> None:
+        """What an agent or one of its subagents does."""
+        child = f"  {data['subagent']}: " if name.startswith("subagent.") else ""
+        match name.removeprefix("subagent."):
             case "tool_call" if data["name"] != "writeTodos":
                 self.line(f"{child}→ {data['name']} {_brief(data['input'])}", "cyan")
             case "tool_result" if data["name"] != "writeTodos":
@@ -53,12 +65,6 @@ class Transcript:
                 )
             case "start" | "workspace_reset":
                 self.line(f"{child}started" if child else f"The workspace was reset. {data['reason']}", "yellow")
-            case "interrupt":
-                self.prompt(data)
-            case "state":
-                self._state(data)
-            case "done":
-                self._done(data)
 
     def _done(self, data: Mapping[str, Any]) -> None:
         self.end_line()
