@@ -37,6 +37,27 @@ from lib.loop import add, ask
 
 graph = create_agent("openai:gpt-5.4-mini", [add, ask])
 """
+FUNCTIONAL = """
+from langchain_openai import ChatOpenAI
+from langgraph.func import entrypoint, task
+from langgraph.graph import add_messages
+from lib.loop import add, ask
+
+@task
+async def model(messages):
+    return await ChatOpenAI(model="gpt-5.4-mini").bind_tools([add, ask]).ainvoke(messages)
+
+@task
+async def use(call):
+    return await {"add": add, "ask": ask}[call["name"]].ainvoke(call)
+
+@entrypoint()
+async def graph(given, previous=None):
+    messages = add_messages(previous["messages"] if previous else [], given["messages"])
+    while (reply := await model(messages)).tool_calls:
+        messages = [*messages, reply, *[await use(call) for call in reply.tool_calls]]
+    return {"messages": [*messages, reply]}
+"""
 BY_HAND = """
 from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
@@ -150,6 +171,7 @@ GRAPHS = {
     "src/app/loop/index.py": "from lib.loop import loop as graph",
     "src/app/nested/index.py": NESTED,
     "src/app/prebuilt/index.py": PREBUILT,
+    "src/app/functional/index.py": FUNCTIONAL,
     "src/app/byhand/index.py": BY_HAND,
     "src/app/duet/index.py": DUET,
     "src/app/cutin/index.py": CUT_IN,

@@ -29,7 +29,7 @@ def names(turn):
     return [event.name for event in turn]
 
 
-@pytest.mark.parametrize("route", LOOPS)
+@pytest.mark.parametrize("route", [*LOOPS, "/functional#graph"])
 async def test_each_call_result_and_token_is_sent_once_in_every_turn(api, scripted, thread, route):
     scripted.add(Script().user("graph sum").call("add", a=1, b=2).reply("It is 3."))
     for _ in range(2):
