@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
+from threadyard.runs.ended_feeds import EndedFeeds
 from threadyard.runs.endings import Detached, Ending
 from threadyard.runs.execution import Execution
 from threadyard.runs.feed import Feed
@@ -28,6 +29,7 @@ _ADOPTED_AT_ONCE = 20
 class Executions:
     def __init__(self, services: Services, membership: Membership) -> None:
         self.by_run: dict[str, Execution] = {}
+        self.ended_feeds = EndedFeeds()
         self.closed = False
         self._services = services
         self._membership, self._replica_id = membership, membership.me.id
@@ -46,6 +48,11 @@ class Executions:
     @property
     def idle(self) -> bool:
         return not (self.by_run or self._admissions)
+
+    def feed(self, token: str) -> Feed | None:
+        """Of a run that is here, or that ended here a short time ago."""
+        running = (execution.feed for execution in self.by_run.values() if execution.feed.token == token)
+        return self.ended_feeds.get(token) or next(running, None)
 
     async def admit(self, thread_id: str, admit: Admit) -> Feed | Admitted:
         """The feed of a run that starts or waits here. A cancelled caller does not stop the admission."""
@@ -141,6 +148,7 @@ class Executions:
         # A run that was lost and then taken back has a newer execution under the same id.
         if self.by_run.get(execution.feed.run_id) is execution:
             del self.by_run[execution.feed.run_id]
+        self.ended_feeds.keep(execution.feed)
         if execution.has_successor and not (self.closed or self._membership.me.draining):
             self._admitting[thread_id := execution.run.lease.thread_id] += 1
             self._track(self._start_next(thread_id))

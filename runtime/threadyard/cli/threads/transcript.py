@@ -1,4 +1,4 @@
-"""A conversation in a terminal."""
+"""Print a conversation in a terminal."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -30,12 +30,28 @@ class Transcript:
 
     def show(self, event: Event) -> None:
         name, data = event
-        child = f"  {data['subagent']}: " if name.startswith("subagent.") else ""
-        match name.removeprefix("subagent."):
+        match name:
             case "chunk" | "reasoning":
                 self._write(name, data)
+            case "message":
+                self.end_line()
+            case "custom":
+                self.line(f"· {_brief(data)}", "dim")
             case "compaction":
                 self.line("The model is now shown less of the earlier conversation, to make room.", "yellow")
+            case "interrupt":
+                self.prompt(data)
+            case "state":
+                self._state(data)
+            case "done":
+                self._done(data)
+            case _:
+                self._work(name, data)
+
+    def _work(self, name: str, data: Mapping[str, Any]) -> None:
+        """What an agent or one of its subagents does."""
+        child = f"  {data['subagent']}: " if name.startswith("subagent.") else ""
+        match name.removeprefix("subagent."):
             case "tool_call" if data["name"] != "writeTodos":
                 self.line(f"{child}→ {data['name']} {_brief(data['input'])}", "cyan")
             case "tool_result" if data["name"] != "writeTodos":
@@ -49,12 +65,6 @@ class Transcript:
                 )
             case "start" | "workspace_reset":
                 self.line(f"{child}started" if child else f"The workspace was reset. {data['reason']}", "yellow")
-            case "interrupt":
-                self.prompt(data)
-            case "state":
-                self._state(data)
-            case "done":
-                self._done(data)
 
     def _done(self, data: Mapping[str, Any]) -> None:
         self.end_line()
@@ -93,7 +103,7 @@ class Transcript:
 
 
 def _brief(value: Any) -> str:
-    if isinstance(value, dict) and "exitCode" in value:
+    if isinstance(value, dict) and value.keys() >= {"stdout", "stderr", "exitCode"}:
         value = f"{value['stdout']}{value['stderr']}".rstrip() + (
             f"\n(exit code {value['exitCode']})" if value["exitCode"] else ""
         )
