@@ -46,5 +46,5 @@ async def test_a_guest_takes_over_no_run(tmp_path):
     async with open_database(settings.state_dir) as database:
         await database.transact(admission.admit, admission.RunRequest("t", "/coder#agent", {}), Placement("dead"))
 
-    async with open_replica(app, settings, Redactor({}), guest=True) as guest:
+    async with open_replica(app, settings, Redactor({}), skip_upkeep=True) as guest:
         assert (await guest.services.database.transact(threads.get, "t")).owner == "dead"

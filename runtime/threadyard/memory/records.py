@@ -78,7 +78,7 @@ class Record(Spec):
     updated_at: Time = Field(default_factory=lambda given: given["created_at"])
     effective_at: Time = Field(default_factory=lambda given: given["created_at"])
     """When it happened."""
-    expires_at: Time | None = None
+    expires_at: Time | None = Field(None, exclude_if=lambda time: time is None)
 
 
 column = memories.c

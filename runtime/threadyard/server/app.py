@@ -1,18 +1,16 @@
-"""The ASGI app."""
+"""Build the ASGI app from its routers and middleware."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
-from urllib.parse import quote
 
 import httpx
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
 from fastapi.telemetry import TelemetryConfig
 
 from threadyard.runs.replica import Replica
 from threadyard.server.agui import endpoint as agui
-from threadyard.server.api import files, listing, memory, reattach, threads
-from threadyard.server.api.openapi import document
+from threadyard.server.api import files, listing, memory, reattach, service, threads
 from threadyard.server.auth.callers import Callers
 from threadyard.server.auth.guard import Admission, Guard, is_probe
 from threadyard.server.auth.thread_policy import ThreadPolicy
@@ -21,8 +19,9 @@ from threadyard.server.forwarding.middleware import Forwarding
 from threadyard.server.forwarding.proxy import open_transport
 from threadyard.server.http.cors import allow_origins
 from threadyard.server.http.encoding import Json, MessageFormat
-from threadyard.server.http.errors import handle_errors
-from threadyard.server.http.requests import RawPaths
+from threadyard.server.http.errors import Error, handle_errors
+from threadyard.server.http.limits import BodyLimits
+from threadyard.server.http.requests import RawPaths, refuse_invalid
 
 # FastAPI's own log records would hold exceptions with their secrets still in them.
 _TELEMETRY: TelemetryConfig = {"exclude": is_probe, "operation_spans": False, "logs": False}
@@ -35,39 +34,31 @@ async def open_api(replica: Replica, admit: Admission) -> AsyncIterator[FastAPI]
 
 
 def _create_api(replica: Replica, admit: Admission, transport: httpx.AsyncBaseTransport) -> FastAPI:
-    api = FastAPI(title="Threadyard", openapi_url=None, redirect_slashes=False, telemetry=_TELEMETRY)
+    config = replica.services.app.config.server
+    api = FastAPI(
+        title="Threadyard",
+        openapi_url=None,
+        redirect_slashes=False,
+        telemetry=_TELEMETRY,
+        strict_content_type=False,
+        default_response_class=Json,
+        responses={"default": {"model": Error}},
+        generate_unique_id_function=lambda route: route.name,
+    )
     api.state.replica = replica
     api.state.callers = Callers(replica.services.app)
     api.state.thread_policy = ThreadPolicy(replica.services.app)
     api.state.thread_policy.announce(identified=isinstance(admit, SignedTokens))
-
-    @api.get("/healthz")
-    async def alive() -> Response:
-        return Json({"status": "ok"})
-
-    @api.get("/readyz")
-    async def ready() -> Response:
-        await replica.check_ready()
-        return Json({"status": "ready"})
-
-    described = cache(lambda: document(api, replica.services.app))
-
-    @api.get("/openapi.json")
-    async def describe(request: Request) -> Response:
-        return Json({**described(), "servers": [{"url": quote(request.scope.get("root_path") or "/")}]})
-
-    @api.get("/routes")
-    async def list_routes() -> Response:
-        """The keys that runs can name."""
-        return Json({"routes": list(replica.services.programs)})
-
-    for router in (threads.router, listing.router, reattach.router, files.router, memory.router, agui.router):
-        api.include_router(router)
+    # Routers are tried in order, so the busiest is first.
+    for module in (threads, listing, reattach, agui, service, files, memory):
+        api.include_router(module.router)
     handle_errors(api)
-    api.add_middleware(MessageFormat, name=replica.services.app.config.server.message_format)
+    api.exception_handler(RequestValidationError)(refuse_invalid)
+    api.add_middleware(MessageFormat, name=config.message_format)
+    api.add_middleware(BodyLimits, size=config.limits.body_size)
     # The last added is the outermost, so the guard judges the same path as the router.
     api.add_middleware(Guard, admit=admit)
     api.add_middleware(RawPaths)
     api.add_middleware(Forwarding, replica=replica, transport=transport)
-    allow_origins(api, replica.services.app.config.server.cors)
+    allow_origins(api, config.cors)
     return api

@@ -22,6 +22,7 @@ class Spec(BaseModel):
         frozen=True,
         use_attribute_docstrings=True,
         hide_input_in_errors=True,
+        json_schema_serialization_defaults_required=True,
     )
 
     def wire(self) -> JsonObject:

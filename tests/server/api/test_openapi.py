@@ -18,7 +18,7 @@ from tests.client import code
 from tests.manual import DOCS
 from tests.server.api.test_threads import BAD_RUNS
 from tests.serving import CODER, Server, write_app
-from threadyard.server.api import openapi
+from threadyard.server.http import openapi
 from threadyard.testing import Script, ScriptedModel
 
 TOKEN = "fuzz-0123456789"
@@ -71,14 +71,32 @@ def operations(document):
     }
 
 
-def test_the_document_is_valid_and_has_one_entry_for_each_endpoint(document):
+def test_the_document_is_valid_and_names_each_endpoint_once(document):
     schemathesis.openapi.from_dict(document).validate()
     described = operations(document)
 
-    assert {re.sub(r"\{\w+\}", "{}", name) for name in described} == openapi.OPERATIONS.keys()
     assert len({each["operationId"] for each in described.values()}) == len(described)
-    assert not any("422" in each["responses"] for each in described.values())
+    assert not any({"422", "default"} & each["responses"].keys() for each in described.values())
     assert {name for name, each in described.items() if each.get("security") == []} == {"GET /healthz", "GET /readyz"}
+
+
+def test_the_document_gives_each_answers_media_type_and_headers_and_whether_a_body_is_needed(document):
+    described = operations(document)
+    answers = {name: each["responses"]["200"] for name, each in described.items() if "200" in each["responses"]}
+    stream = answers["POST /threads/{thread_id}/runs/stream"]
+
+    assert (list(stream["content"]), list(stream["headers"])) == (["text/event-stream"], ["X-Run-Id"])
+    assert [name for name, each in answers.items() if each["content"].get("application/json") == {"schema": {}}] == []
+    optional = {name for name, each in described.items() if not each.get("requestBody", {}).get("required", True)}
+    assert optional == {"POST /threads", "POST /memory/browse"}
+    assert "role" in document["components"]["schemas"]["Message"]["required"]
+
+
+async def test_the_document_has_the_apps_message_format(start_server):
+    async with start_server(CODER | {"threadyard.yaml": "server: {messageFormat: langchain}"}).client() as api:
+        schemas = (await api.get("/openapi.json")).json()["components"]["schemas"]
+
+    assert schemas["Message"]["required"] == ["lc", "type", "id", "kwargs"]
 
 
 def test_every_code_that_the_server_sends_is_in_the_document_and_the_manual(document):

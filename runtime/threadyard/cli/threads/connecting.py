@@ -21,9 +21,9 @@ def connect(
     env_file: Path | None = None,
     *,
     default_url: str | None = None,
-    guest: bool = False,
+    skip_upkeep: bool = False,
 ) -> Iterator[Client]:
-    """A `guest` that serves the app leaves alone the runs that its last server did not finish."""
+    """With `skip_upkeep`, serving the app leaves alone the runs that its last server did not finish."""
     if not all(":" in header for header in headers or ()):
         raise StartupError("A --header is written as NAME: VALUE.")
     extra = {name.strip(): value.strip() for name, _, value in (header.partition(":") for header in headers or ())}
@@ -33,11 +33,11 @@ def connect(
         if url := url or os.environ.get("THREADYARD_URL") or default_url:
             client = Client(url, token, extra)
         else:
-            client = _local(stack, settings, token, extra, guest)
+            client = _local(stack, settings, token, extra, skip_upkeep)
         yield stack.enter_context(closing(client))
 
 
-def _local(stack: ExitStack, settings: Settings, token: str, headers: Mapping[str, str], guest: bool) -> Client:
+def _local(stack: ExitStack, settings: Settings, token: str, headers: Mapping[str, str], skip_upkeep: bool) -> Client:
     from threadyard.agents.redaction import Redactor
     from threadyard.loading.app import load_app
     from threadyard.server.hosting.background import in_background, url_of_holder
@@ -48,7 +48,7 @@ def _local(stack: ExitStack, settings: Settings, token: str, headers: Mapping[st
     app = load_app(settings.root, settings.deployed)
     name = settings.name_for(app.config)
     try:
-        url, token = stack.enter_context(in_background(app, settings, redact, guest=guest))
+        url, token = stack.enter_context(in_background(app, settings, redact, skip_upkeep=skip_upkeep))
     except DatabaseInUse:
         if (held := url_of_holder(settings)) is None:
             raise

@@ -23,6 +23,6 @@ def inspect(
 
     # So that an app which is served within this process gets to close its database.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with listen(port) as listener, connect(url, header, cwd, env_file, guest=True) as client:
+    with listen(port) as listener, connect(url, header, cwd, env_file, skip_upkeep=True) as client:
         client.request("GET", "/routes")
         serve(listener, client, open_browser=open_browser)

@@ -1,7 +1,7 @@
-"""`POST /agui/{route}`."""
+"""The endpoint that runs a turn for an AG-UI client."""
 
 from collections.abc import Iterable
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from ag_ui import core
 from fastapi import APIRouter, Request, Response
@@ -13,7 +13,8 @@ from threadyard.server.auth import authorization
 from threadyard.server.forwarding.state import forwarding_of
 from threadyard.server.http.encoding import encode
 from threadyard.server.http.errors import ApiError
-from threadyard.server.http.requests import read_body, read_thread_id
+from threadyard.server.http.openapi import RESUME, RUN, describe
+from threadyard.server.http.requests import Segment, read_thread_id
 from threadyard.server.http.sse import EventStream
 from threadyard.specs.base import JsonObject
 from threadyard.storage.pauses import Answer
@@ -24,10 +25,13 @@ _PART_TYPES = {"document": "file"}
 _SOURCE_KEYS = {"data": "base64", "url": "url", "file": "file_id"}
 
 
-@router.post("/agui/{route}")
-async def run_for_agui(request: Request, route: str) -> Response:
+@router.post(
+    "/agui/{route}",
+    openapi_extra=describe(RUN, RESUME, events="Server-Sent Events whose data is an AG-UI event.", run_id=True),
+)
+async def run_for_agui(request: Request, route: Segment, body: core.RunAgentInput) -> Response:
     """Run a turn with the newest user message, or answer the interrupts in `resume`. Disconnecting cancels the run."""
-    body, key, replica = await read_body(request, core.RunAgentInput), unquote(route), authorization.replica_of(request)
+    replica = authorization.replica_of(request)
     if not (thread_id := read_thread_id(quote(body.thread_id, safe=""))):
         raise ApiError(400, "invalid_thread_id", "threadId is empty. Give the thread an id.")
     forwarding = forwarding_of(request)
@@ -35,11 +39,11 @@ async def run_for_agui(request: Request, route: str) -> Response:
     forwarding.last_frame = _frames(Translator(body.thread_id, body.run_id).translate(Detached("handover")))
     if body.resume:
         answers = [Answer(each.interrupt_id, each.payload, each.status == "cancelled") for each in body.resume]
-        feed = await turns.resume_run(request, "run.agui", thread_id, key, answers)
+        feed = await turns.resume_run(request, "run.agui", thread_id, route, answers)
     else:
-        program = replica.services.programs.get(key)
+        program = replica.services.programs.get(route)
         given = _input(body, program.route.params if program else ())
-        feed = await turns.start_run(request, "run.agui", thread_id, key, given)
+        feed = await turns.start_run(request, "run.agui", thread_id, route, given)
     translator = Translator(body.thread_id, body.run_id, _spent_call_ids(body))
     return EventStream(
         feed,

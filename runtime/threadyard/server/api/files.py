@@ -3,18 +3,20 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import PurePosixPath
+from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from opentelemetry import trace
 
 from threadyard.sandbox.files import SandboxFiles
 from threadyard.sandbox.filesystem import Filesystem
 from threadyard.sandbox.protocol import FileError, FileMissing, Sandbox, SandboxError, WorkspaceGone
 from threadyard.server.auth import authorization
-from threadyard.server.http.encoding import Json
+from threadyard.server.http.encoding import Json, ResponseModel
 from threadyard.server.http.errors import ApiError
-from threadyard.server.http.requests import read_thread_id
+from threadyard.server.http.openapi import CONTENT, THREAD, describe
+from threadyard.server.http.requests import EncodedThreadId, read_thread_id
 from threadyard.storage.threads import Thread
 
 MAX_DOWNLOAD_BYTES = 32 << 20
@@ -24,31 +26,43 @@ _PRIVATE = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
 
 router = APIRouter(prefix="/threads")
 
+_FILE = f"{CONTENT} file_not_found file_unreadable sandbox_unavailable"
+PathQuery = Annotated[str, Query(alias="path", description="Within the workspace.")]
 
-@router.get("/{thread_id}/sandbox")
-async def get_sandbox(request: Request, thread_id: str) -> Response:
+
+class SandboxPhase(ResponseModel):
+    phase: str | None
+
+
+class Folder(ResponseModel):
+    names: list[str]
+    folders: list[str]
+
+
+@router.get("/{thread_id}/sandbox", response_model=SandboxPhase, openapi_extra=describe(THREAD, "sandbox_unavailable"))
+async def get_sandbox(request: Request, thread_id: EncodedThreadId) -> Response:
     """The sandbox's phase, without waking it. Null if the thread has none."""
     thread = await authorization.thread_for(request, "thread.get", read_thread_id(thread_id))
     phase = getattr(authorization.replica_of(request).services.sandboxes.provider, "phase", None)
     if thread.sandbox_name is None:
-        return Json({"phase": None}, headers=_PRIVATE)
+        return Json(SandboxPhase(phase=None), headers=_PRIVATE)
     try:
-        return Json({"phase": await phase(thread.sandbox_name) if phase else "Unknown"}, headers=_PRIVATE)
+        return Json(SandboxPhase(phase=await phase(thread.sandbox_name) if phase else "Unknown"), headers=_PRIVATE)
     except SandboxError as error:
         raise ApiError(503, "sandbox_unavailable", str(error)) from error
 
 
-@router.get("/{thread_id}/files")
-async def list_files(request: Request, thread_id: str) -> Response:
+@router.get("/{thread_id}/files", response_model=Folder, openapi_extra=describe(_FILE))
+async def list_files(request: Request, thread_id: EncodedThreadId, given: PathQuery = "") -> Response:
     """The names in a folder of the workspace, and which of the first 100 are folders. It wakes the sandbox."""
     async with _opened(request, thread_id) as (files, path):
         names = [*await files.list(path)]
         folders = [name for name in names[:_MOST_TOLD_APART] if await _is_folder(files, f"{path}/{name}")]
-        return Json({"names": names, "folders": folders}, headers=_PRIVATE)
+        return Json(Folder(names=names, folders=folders), headers=_PRIVATE)
 
 
-@router.get("/{thread_id}/file")
-async def read_file(request: Request, thread_id: str) -> Response:
+@router.get("/{thread_id}/file", openapi_extra=describe(_FILE, download=True))
+async def read_file(request: Request, thread_id: EncodedThreadId, given: PathQuery = "") -> Response:
     """A file of the workspace, of up to 32 MiB. It wakes the sandbox."""
     async with _opened(request, thread_id) as (files, path):
         name = quote(PurePosixPath(path).name, safe="", errors="replace")

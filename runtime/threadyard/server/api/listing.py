@@ -1,15 +1,16 @@
-"""The caller's threads, a page at a time."""
+"""The endpoint that lists the caller's threads, a page at a time."""
 
 from time import monotonic
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
-from threadyard.server.api.bodies import thread_body
+from threadyard.server.api import bodies
 from threadyard.server.auth.authorization import may_list, policy_of, replica_of
 from threadyard.server.auth.guard import user_of
-from threadyard.server.http.encoding import Json
-from threadyard.server.http.requests import read_query
+from threadyard.server.http.encoding import ResponseModel, UncachedJson
+from threadyard.server.http.openapi import POLICY, describe
 from threadyard.storage import threads
 from threadyard.storage.threads import Position, Thread, ThreadStatus
 
@@ -25,10 +26,14 @@ class ListQuery(BaseModel):
     cursor: str | None = Field(None, pattern=r"^[0-9]{1,12}\.[0-9]{1,20}_[0-9a-f]{32}$")
 
 
-@router.get("/threads")
-async def list_threads(request: Request) -> Response:
+class ThreadPage(ResponseModel):
+    threads: list[bodies.Thread]
+    next_cursor: str | None
+
+
+@router.get("/threads", response_class=UncachedJson, openapi_extra=describe(POLICY))
+async def list_threads(request: Request, query: Annotated[ListQuery, Query()]) -> ThreadPage:
     """List the threads that the caller may read, newest first. Only a null `next_cursor` marks the end."""
-    query = read_query(request, ListQuery)
     user, authored = user_of(request), policy_of(request).authored
     most = MAX_EXAMINED if authored else query.limit
     candidates = await replica_of(request).services.database.transact(
@@ -46,8 +51,7 @@ async def list_threads(request: Request) -> Response:
         if len(page) == query.limit or examined == most or monotonic() > deadline:
             cursor = _cursor(thread.position) if examined < len(candidates) else None
             break
-    body = {"threads": [thread_body(thread) for thread in page], "next_cursor": cursor}
-    return Json(body, headers={"cache-control": "no-store"})
+    return ThreadPage(threads=[bodies.Thread.of(thread) for thread in page], next_cursor=cursor)
 
 
 def _cursor(position: Position) -> str:

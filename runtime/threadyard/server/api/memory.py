@@ -1,89 +1,104 @@
 """The endpoints for long-term memory. Each needs an administrator."""
 
-from urllib.parse import unquote
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
+from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic import Field
 
-from threadyard.memory.browsing import BrowseQuery
+from threadyard.memory.browsing import BrowseQuery, Page, Stats
+from threadyard.memory.records import Record
 from threadyard.memory.search import SearchQuery
 from threadyard.memory.store import MemoryStore
+from threadyard.memory.writing import Outcome
 from threadyard.server.auth.authorization import callers_of, policy_of, replica_of
-from threadyard.server.http.encoding import Json
-from threadyard.server.http.requests import read_body, read_query
+from threadyard.server.http.encoding import ResponseModel, UncachedJson
+from threadyard.server.http.openapi import describe
+from threadyard.server.http.requests import Segment
 from threadyard.specs.units import Time
 
 MAX_CANDIDATES = 1000
+_ADMIN = "admin_required tenant_required middleware_failed database_unavailable"
+_RECORD = f"{_ADMIN} record_not_found"
 
-router = APIRouter(prefix="/memory")
-
-
-class StatsQuery(BaseModel):
-    now: Time | None = None
-    """Leaves out what has expired by then."""
+router = APIRouter(prefix="/memory", default_response_class=UncachedJson)
 
 
-@router.get("/candidates")
-async def list_candidates(request: Request) -> Response:
-    """The newest thousand records that wait for approval. Browsing gives the rest."""
-    page = await (await _store(request)).browse(BrowseQuery(status="candidate", limit=MAX_CANDIDATES))
-    return _answer({"candidates": [record.wire() for record in page.records]})
-
-
-@router.post("/candidates/{record_id}/approve")
-async def approve_candidate(request: Request, record_id: str) -> Response:
-    """Make it active, in place of any fact that it contradicts."""
-    return _answer(await (await _store(request)).approve(unquote(record_id)))
-
-
-@router.post("/candidates/{record_id}/reject")
-async def reject_candidate(request: Request, record_id: str) -> Response:
-    """Delete it."""
-    await (await _store(request)).reject(unquote(record_id))
-    return _answer({"ok": True})
-
-
-@router.post("/browse")
-async def browse_memory(request: Request) -> Response:
-    """List records of any namespace and status."""
-    page = await (await _store(request)).browse(await read_body(request, BrowseQuery))
-    return _answer({**page.wire(), "continuation": page.continuation})
-
-
-@router.post("/search")
-async def search_memory(request: Request) -> Response:
-    """Rank one namespace's records as `recall` does."""
-    found = await (await _store(request)).search(await read_body(request, SearchQuery))
-    return _answer({"records": [record.wire() for record in found]})
-
-
-@router.get("/stats")
-async def count_memory(request: Request) -> Response:
-    """Count records by status, kind, source and namespace."""
-    return _answer(await (await _store(request)).stats(now=read_query(request, StatsQuery).now))
-
-
-@router.get("/records/{record_id}")
-async def get_record(request: Request, record_id: str) -> Response:
-    """Read a record, and what approving it would supersede."""
-    record = await (store := await _store(request)).get(unquote(record_id))
-    rivals = await store.would_supersede(record) if record.status == "candidate" else []
-    return _answer({"record": record.wire(), "wouldSupersede": [rival.wire() for rival in rivals]})
-
-
-@router.delete("/records/{record_id}", status_code=204)
-async def forget_record(request: Request, record_id: str) -> Response:
-    """Delete a record of any status."""
-    await (await _store(request)).forget(unquote(record_id))
-    return Response(status_code=204)
-
-
-async def _store(request: Request) -> MemoryStore:
+async def _administered_store(request: Request) -> MemoryStore:
+    """A dependency, so that the caller is checked before the body or the query is judged."""
     tenant = await callers_of(request).administered_tenant(request, has_users=policy_of(request).authored)
     store = replica_of(request).services.memory
     return store if tenant is None else store.of_tenant(tenant)
 
 
-def _answer(body: object) -> Response:
-    content = body.model_dump(mode="json", exclude_none=True) if isinstance(body, BaseModel) else body
-    return Json(content, headers={"cache-control": "no-store"})
+Store = Annotated[MemoryStore, Depends(_administered_store)]
+
+
+class Candidates(ResponseModel):
+    candidates: list[Record]
+
+
+class Recalled(ResponseModel):
+    records: list[Record]
+
+
+class RecordDetail(ResponseModel):
+    record: Record
+    would_supersede: list[Record] = Field(serialization_alias="wouldSupersede")
+
+
+class Ok(ResponseModel):
+    ok: Literal[True] = True
+
+
+@router.get("/candidates", openapi_extra=describe(_ADMIN))
+async def list_candidates(store: Store) -> Candidates:
+    """The newest thousand records that wait for approval. Browsing gives the rest."""
+    return Candidates(candidates=(await store.browse(BrowseQuery(status="candidate", limit=MAX_CANDIDATES))).records)
+
+
+@router.post("/candidates/{record_id}/approve", openapi_extra=describe(_RECORD, "not_a_candidate"))
+async def approve_candidate(store: Store, record_id: Segment) -> Outcome:
+    """Make it active, in place of any fact that it contradicts."""
+    return await store.approve(record_id)
+
+
+@router.post("/candidates/{record_id}/reject", openapi_extra=describe(_RECORD, "not_a_candidate"))
+async def reject_candidate(store: Store, record_id: Segment) -> Ok:
+    """Delete it."""
+    await store.reject(record_id)
+    return Ok()
+
+
+@router.post("/browse", openapi_extra=describe(_ADMIN))
+async def browse_memory(store: Store, query: BrowseQuery) -> Page:
+    """List records of any namespace and status."""
+    return await store.browse(query)
+
+
+@router.post("/search", openapi_extra=describe(_ADMIN))
+async def search_memory(store: Store, query: SearchQuery) -> Recalled:
+    """Rank one namespace's records as `recall` does."""
+    return Recalled(records=await store.search(query))
+
+
+@router.get("/stats", openapi_extra=describe(_ADMIN))
+async def count_memory(
+    store: Store, now: Annotated[Time | None, Query(description="Leaves out what has expired by then.")] = None
+) -> Stats:
+    """Count records by status, kind, source and namespace."""
+    return await store.stats(now=now)
+
+
+@router.get("/records/{record_id}", openapi_extra=describe(_RECORD))
+async def get_record(store: Store, record_id: Segment) -> RecordDetail:
+    """Read a record, and what approving it would supersede."""
+    record = await store.get(record_id)
+    rivals = await store.would_supersede(record) if record.status == "candidate" else []
+    return RecordDetail(record=record, would_supersede=rivals)
+
+
+@router.delete("/records/{record_id}", status_code=204, openapi_extra=describe(_RECORD))
+async def forget_record(store: Store, record_id: Segment) -> Response:
+    """Delete a record of any status."""
+    await store.forget(record_id)
+    return Response(status_code=204)

@@ -9,12 +9,13 @@ from threadyard.agents.events import Event, Text, ToolCall, ToolResult
 from threadyard.runs.endings import Completed, Detached
 from threadyard.runs.execution import Execution
 from threadyard.runs.state import read_state
-from threadyard.server.api.bodies import pending_body
+from threadyard.server.api.bodies import EVENTS, pending_body
 from threadyard.server.api.frames import event_data, frame
 from threadyard.server.auth import authorization
 from threadyard.server.forwarding.state import routing_of
 from threadyard.server.http.errors import ApiError
-from threadyard.server.http.requests import read_thread_id
+from threadyard.server.http.openapi import CONTENT, describe
+from threadyard.server.http.requests import EncodedThreadId, read_thread_id
 from threadyard.server.http.sse import EventStream, named_frame, whole_stream
 from threadyard.specs.units import format_time
 from threadyard.storage.threads import Thread
@@ -25,8 +26,8 @@ router = APIRouter(prefix="/threads")
 _RETRY = b"retry: 2000\n\n"
 
 
-@router.get("/{thread_id}/runs/stream")
-async def reattach(request: Request, thread_id: str) -> Response:
+@router.get("/{thread_id}/runs/stream", openapi_extra=describe(CONTENT, events=f"{EVENTS} The first is state."))
+async def reattach(request: Request, thread_id: EncodedThreadId) -> Response:
     """The thread's state, and then the rest of the run in flight, if there is one."""
     replica = authorization.replica_of(request)
     while True:

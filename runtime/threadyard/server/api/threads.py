@@ -11,21 +11,26 @@ from threadyard.runs.feed import Feed
 from threadyard.runs.state import read_state
 from threadyard.sandbox.protocol import SandboxError
 from threadyard.server import turns
-from threadyard.server.api.bodies import parked_body, pending_body, state_body, thread_body
+from threadyard.server.api.bodies import EVENTS, Output, PendingInterrupts, State, Thread, parked_body, pending_body
 from threadyard.server.api.frames import frame
 from threadyard.server.auth import authorization
 from threadyard.server.forwarding.state import routing_of
 from threadyard.server.http.disconnects import while_connected
-from threadyard.server.http.encoding import Json
+from threadyard.server.http.encoding import Json, ResponseModel, UncachedJson
 from threadyard.server.http.errors import ApiError
-from threadyard.server.http.requests import read_body, read_idempotency_key, read_thread_id
+from threadyard.server.http.openapi import CONTENT, POLICY, RESUME, RUN, THREAD, describe
+from threadyard.server.http.requests import IdempotencyKey, ThreadId
 from threadyard.server.http.sse import EventStream
 from threadyard.specs.base import JsonObject
 from threadyard.storage.ownership import NotOwner
 from threadyard.storage.pauses import Answer
-from threadyard.thread_access import Operation
 
 router = APIRouter(prefix="/threads")
+
+_RUN_EXAMPLE: JsonObject = {
+    "route": "/coder#agent",
+    "input": {"messages": [{"role": "user", "content": "List your files."}]},
+}
 
 
 class ThreadBody(BaseModel):
@@ -35,7 +40,7 @@ class ThreadBody(BaseModel):
 
 
 class RunBody(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [_RUN_EXAMPLE]})
 
     route: str = Field(max_length=1024)
     input: JsonObject | None = None
@@ -69,44 +74,54 @@ class ResumeBody(BaseModel):
     route: str = Field(max_length=1024)
 
 
-@router.post("")
-async def create_thread(request: Request) -> Response:
+class Cancellation(ResponseModel):
+    thread_id: str
+    status: Literal["interrupted"] = "interrupted"
+
+
+@router.post("", openapi_extra=describe(POLICY))
+async def create_thread(request: Request, body: ThreadBody) -> Thread:
     """Create a thread with an unguessable id."""
-    body = await read_body(request, ThreadBody)
-    return Json(thread_body(await authorization.create_thread(request, body.metadata or {})))
+    return Thread.of(await authorization.create_thread(request, body.metadata or {}))
 
 
-@router.get("/{thread_id}")
-async def get_thread(request: Request, thread_id: str) -> Response:
+@router.get("/{thread_id}", openapi_extra=describe(THREAD))
+async def get_thread(request: Request, thread_id: ThreadId) -> Thread:
     """Read a thread's status and metadata."""
-    return Json(thread_body(await authorization.thread_for(request, "thread.get", read_thread_id(thread_id))))
+    return Thread.of(await authorization.thread_for(request, "thread.get", thread_id))
 
 
-@router.delete("/{thread_id}", status_code=204)
-async def delete_thread(request: Request, thread_id: str) -> Response:
+@router.delete("/{thread_id}", status_code=204, openapi_extra=describe(POLICY, "invalid_thread_id sandbox_unavailable"))
+async def delete_thread(request: Request, thread_id: ThreadId) -> Response:
     """Delete a thread, with its run, conversation and sandbox."""
     try:
-        await turns.delete_thread(request, read_thread_id(thread_id))
+        await turns.delete_thread(request, thread_id)
     except SandboxError as error:
         message = f"The conversation is deleted, and the server will keep trying to remove its sandbox: {error}"
         raise ApiError(503, "sandbox_unavailable", message) from error
     return Response(status_code=204)
 
 
-@router.get("/{thread_id}/state")
-async def get_state(request: Request, thread_id: str) -> Response:
+@router.get(
+    "/{thread_id}/state", response_model=State, openapi_extra=describe(POLICY, "invalid_thread_id state_not_found")
+)
+async def get_state(request: Request, thread_id: ThreadId) -> Response:
     """Read the thread's latest checkpoint."""
-    thread = await authorization.thread_for(request, "thread.state", read_thread_id(thread_id))
+    thread = await authorization.thread_for(request, "thread.state", thread_id)
     if (state := await read_state(authorization.replica_of(request).services, thread)) is None:
         raise authorization.not_found("thread.state")
     await authorization.check_unchanged(request, "thread.state", thread)
-    return Json(state_body(state), headers={"cache-control": "no-store"})
+    return UncachedJson(State.of(state))
 
 
-@router.post("/{thread_id}/runs/wait")
-async def wait_for_run(request: Request, thread_id: str) -> Response:
+@router.post(
+    "/{thread_id}/runs/wait",
+    response_model=Output,
+    openapi_extra=describe(RUN, "run_failed run_cancelled", run_id=True),
+)
+async def wait_for_run(request: Request, thread_id: ThreadId, body: RunBody, key: IdempotencyKey = None) -> Response:
     """Run a turn, and answer when it ends."""
-    feed = await _start(request, "run.wait", thread_id)
+    feed = await turns.start_run(request, "run.wait", thread_id, body.route, body.input or {}, key)
     headers = _run_headers(feed)
     try:
         ending = await while_connected(request.receive, feed.ending())
@@ -125,46 +140,39 @@ async def wait_for_run(request: Request, thread_id: str) -> Response:
             raise NotOwner(None, feed.incarnation, feed.run_id)
 
 
-@router.post("/{thread_id}/runs/stream")
-async def stream_run(request: Request, thread_id: str) -> Response:
+@router.post("/{thread_id}/runs/stream", openapi_extra=describe(RUN, events=EVENTS, run_id=True))
+async def stream_run(request: Request, thread_id: ThreadId, body: RunBody, key: IdempotencyKey = None) -> Response:
     """Run a turn, and stream its events."""
-    feed = await _start(request, "run.stream", thread_id)
+    feed = await turns.start_run(request, "run.stream", thread_id, body.route, body.input or {}, key)
     return EventStream(feed, _run_headers(feed), render=frame)
 
 
-@router.post("/{thread_id}/resume")
-async def resume_run(request: Request, thread_id: str) -> Response:
+@router.post("/{thread_id}/resume", openapi_extra=describe(RESUME, events=EVENTS, run_id=True))
+async def resume_run(request: Request, thread_id: ThreadId, body: ResumeBody) -> Response:
     """Answer every pending interrupt, and stream the rest of the turn."""
-    body = await read_body(request, ResumeBody)
     answers = [entry.answer() for entry in body.resume]
-    feed = await turns.resume_run(request, "run.resume", read_thread_id(thread_id), body.route, answers)
+    feed = await turns.resume_run(request, "run.resume", thread_id, body.route, answers)
     return EventStream(feed, _run_headers(feed), render=frame)
 
 
-@router.post("/{thread_id}/cancel")
-async def cancel_run(request: Request, thread_id: str) -> Response:
+@router.post("/{thread_id}/cancel", openapi_extra=describe(THREAD, "no_run_in_flight run_handed_over"))
+async def cancel_run(request: Request, thread_id: ThreadId) -> Cancellation:
     """Stop the run and kill its commands. What it has done stays. The thread is free once this returns."""
-    thread = await authorization.thread_for(request, "thread.cancel", read_thread_id(thread_id))
+    thread = await authorization.thread_for(request, "thread.cancel", thread_id)
     routing = routing_of(request)
     if (meant := routing.run_id or thread.run_id) is None:
         raise ApiError(409, "no_run_in_flight", "The thread has no run to cancel.")
     if thread.run_id == meant:
         await authorization.replica_of(request).cancel(thread, routing)
-    return Json({"thread_id": thread.id, "status": "interrupted"})
+    return Cancellation(thread_id=thread.id)
 
 
-@router.get("/{thread_id}/pending_interrupts")
-async def get_pending_interrupts(request: Request, thread_id: str) -> Response:
+@router.get("/{thread_id}/pending_interrupts", response_class=UncachedJson, openapi_extra=describe(CONTENT))
+async def get_pending_interrupts(request: Request, thread_id: ThreadId) -> PendingInterrupts:
     """Read the prompts that a parked thread waits on."""
-    thread = await authorization.thread_for(request, "thread.pending_interrupts", read_thread_id(thread_id))
+    thread = await authorization.thread_for(request, "thread.pending_interrupts", thread_id)
     await authorization.check_parked_route(request, thread)
-    return Json(pending_body(thread), headers={"cache-control": "no-store"})
-
-
-async def _start(request: Request, operation: Operation, segment: str) -> Feed:
-    thread_id, key = read_thread_id(segment), read_idempotency_key(request)
-    body = await read_body(request, RunBody)
-    return await turns.start_run(request, operation, thread_id, body.route, body.input or {}, key)
+    return PendingInterrupts.model_validate(pending_body(thread))
 
 
 def _run_headers(feed: Feed) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The ways to a thread. Each asks the thread policy, and `caller_of` and the route checks ask the middleware."""
+"""Authorise a request for a thread, by asking the thread policy and the app's middleware."""
 
 import uuid
 from dataclasses import dataclass

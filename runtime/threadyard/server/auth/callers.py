@@ -1,4 +1,4 @@
-"""Asking the app's src/middleware.py who is calling, and whether they may."""
+"""Identify the caller and their tenant, by asking the app's src/middleware.py."""
 
 import json
 from collections.abc import Callable

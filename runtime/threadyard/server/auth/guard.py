@@ -1,4 +1,4 @@
-"""Who may use the server. One middleware stands before every endpoint but the probes, so none can be left open."""
+"""Authenticate requests. One middleware covers every endpoint but the probes, so none can be left open."""
 
 import hashlib
 import hmac

@@ -1,4 +1,4 @@
-"""The app's own functions in src/: checking that they can be called, and asking them about a request."""
+"""Check and call the app's own hook functions, such as those in src/middleware.py."""
 
 import asyncio
 import inspect
@@ -11,6 +11,7 @@ from starlette.requests import Request
 from threadyard.agents.tools.functions import call
 from threadyard.loading.route import App
 from threadyard.server.http.errors import ApiError
+from threadyard.server.http.limits import sent_headers
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def url_of(http: Request) -> str:
 
 def headers_of(http: Request) -> dict[str, str]:
     values: dict[str, list[str]] = {}
-    for name, value in http.headers.items():
+    for name, value in sent_headers(http).items():
         values.setdefault(name, []).append(value)
     return {name: ", ".join(parts) for name, parts in values.items()}
 

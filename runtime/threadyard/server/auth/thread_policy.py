@@ -1,4 +1,4 @@
-"""Who may touch a thread: the app's src/thread_access.py says, or else the thread is its creator's."""
+"""Decide who may use a thread: by the app's src/thread_access.py, or else only its creator."""
 
 import json
 import logging

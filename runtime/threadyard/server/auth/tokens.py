@@ -1,4 +1,4 @@
-"""Verifying JWTs against their issuer's published keys."""
+"""Verify JWTs against their issuer's published keys."""
 
 import asyncio
 import json

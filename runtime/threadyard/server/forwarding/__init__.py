@@ -1,1 +1,1 @@
-"""Forwarding a request to the replica that owns its thread."""
+"""Forward a request to the replica that owns its thread."""

@@ -1,4 +1,4 @@
-"""One client's request, which can be read again for each try, and gets one answer."""
+"""Buffer a request so that it can be retried, here or on another replica, and is answered once."""
 
 from collections import deque
 from collections.abc import Sequence

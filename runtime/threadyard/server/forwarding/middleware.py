@@ -1,4 +1,4 @@
-"""Getting each request to the replica that must answer it.
+"""The middleware that forwards a request to the replica that owns its thread.
 
 An endpoint that finds the thread to be another's raises NotOwner. The request then goes there as the client sent it,
 and passes every check again. It goes one hop at most: a replica that is no longer the right one declines.
@@ -24,7 +24,7 @@ from threadyard.server.http.sse import whole_stream
 from threadyard.storage.ownership import NotOwner
 
 # Twice what a takeover may take.
-PATIENCE_SECONDS = 30.0
+OWNER_WAIT_SECONDS = 30.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 
 
@@ -81,7 +81,7 @@ class Forwarding:
                 if await proxy.to(owner, request.scope, request.body):
                     return
                 forwarding.routing = replace(routing, tried=routing.tried | {owner.id})
-            elif waited > PATIENCE_SECONDS or (self._replica.draining and not self._replica.membership.has_peers):
+            elif waited > OWNER_WAIT_SECONDS or (self._replica.draining and not self._replica.membership.has_peers):
                 await _giving_up(request, run_id)(request.scope, request.receive, request.send)
                 return
             else:

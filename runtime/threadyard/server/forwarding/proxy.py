@@ -1,4 +1,4 @@
-"""Passing one request to another replica, and its answer back."""
+"""Proxy one request to another replica, and its answer back."""
 
 import logging
 from contextlib import aclosing

@@ -1,4 +1,4 @@
-"""A client's request, sealed for one replica. The key is in the database, so only another replica can make one."""
+"""Encrypt and sign a forwarded request. The key is in the database, so only another replica can make one."""
 
 import json
 import secrets
@@ -26,7 +26,7 @@ class Sealed:
     receipt: str
     """An answer that repeats it comes from the replica that was meant."""
     seal: str
-    """Goes in a header, so that a stranger is turned away before any body is read."""
+    """Goes in a header, so that any other sender is refused before any body is read."""
     content: bytes
 
 

@@ -1,4 +1,4 @@
-"""What the endpoints and the forwarding of one request tell each other."""
+"""The state of one request that the endpoints and the forwarding middleware share."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""Putting an app, its database and its sandboxes together."""
+"""Check an app, open its database and sandboxes, and start a replica on them."""
 
 import logging
 import os
@@ -48,7 +48,7 @@ def checked(app: App, settings: Settings) -> tuple[Mapping[str, Program], Policy
 
 @asynccontextmanager
 async def open_replica(
-    app: App, settings: Settings, redact: Redactor, metrics: Metrics | None = None, *, guest: bool = False
+    app: App, settings: Settings, redact: Redactor, metrics: Metrics | None = None, *, skip_upkeep: bool = False
 ) -> AsyncIterator[Replica]:
     """A running replica, which has taken up whatever was in flight."""
     programs, policy = checked(app, settings)
@@ -61,7 +61,7 @@ async def open_replica(
         memory = await _memory(app, database, redact)
         sandboxes = await open_sandboxes(app, settings, metrics or Metrics())
         services = Services(app, programs, database, sandboxes, redact, memory, policy, sandboxes.metrics)
-        replica = Replica(services, settings.replica_url, guest=guest)
+        replica = Replica(services, settings.replica_url, guest=skip_upkeep)
         async with aclosing(sandboxes.provider), replica.running():
             yield replica
 

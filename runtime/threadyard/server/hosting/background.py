@@ -1,4 +1,4 @@
-"""An app served by a thread of this process, for a command or a test that is its only client."""
+"""Serve an app from a background thread, for a command or a test that is its only client."""
 
 import asyncio
 import contextvars
@@ -23,7 +23,9 @@ from threadyard.storage.database import names_postgres, open_database
 
 
 @contextmanager
-def in_background(app: App, settings: Settings, redact: Redactor, *, guest: bool = False) -> Iterator[tuple[str, str]]:
+def in_background(
+    app: App, settings: Settings, redact: Redactor, *, skip_upkeep: bool = False
+) -> Iterator[tuple[str, str]]:
     """Gives its URL and token. The token stands in for the app's own authentication."""
     token, context = secrets.token_urlsafe(), contextvars.copy_context()
 
@@ -35,7 +37,10 @@ def in_background(app: App, settings: Settings, redact: Redactor, *, guest: bool
         asyncio.get_running_loop().set_default_executor(ThreadPerCall())
         async with (
             open_replica(
-                app, replace(settings, replica_url=None), redact, guest=guest or names_postgres(settings.database_url)
+                app,
+                replace(settings, replica_url=None),
+                redact,
+                skip_upkeep=skip_upkeep or names_postgres(settings.database_url),
             ) as replica,
             open_api(replica, BearerToken(token)) as api,
             _on_loopback(api, replica.hand_over) as url,

@@ -1,4 +1,4 @@
-"""The server as a guest: the socket, the log, the signals and the loop's executor stay the host's."""
+"""Serve an app inside another ASGI app, which keeps the socket, the log, the signals and the loop's executor."""
 
 import os
 from collections.abc import AsyncIterator

@@ -1,4 +1,4 @@
-"""The server as a process: its socket, its log and its signals."""
+"""Run the server as a process, with its own socket, log and signal handlers."""
 
 import asyncio
 import gc
@@ -51,7 +51,7 @@ def serve(app: App, settings: Settings, host: str, port: int, metrics_port: int 
         async def run() -> None:
             asyncio.get_running_loop().set_default_executor(ThreadPerCall())
             async with open_replica(app, settings, redact, metrics) as replica, open_api(replica, admit) as api:
-                _spare_the_collector()
+                _freeze_startup_objects()
                 await _Server(api, replica, settings).serve([listener])
 
         uvloop.run(run())
@@ -70,8 +70,8 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _spare_the_collector() -> None:
-    """What start-up made stays for good."""
+def _freeze_startup_objects() -> None:
+    """Keep the garbage collector from scanning what start-up made, which stays for good."""
     gc.collect()
     gc.freeze()
 

@@ -1,4 +1,4 @@
-"""Choosing where an app's sandboxes come from."""
+"""Choose and open an app's sandbox provider."""
 
 import logging
 from datetime import timedelta

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, ToolMessage
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_jsonable_python
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -49,6 +49,17 @@ def encode(value: object) -> bytes:
 class Json(JSONResponse):
     def render(self, content: object) -> bytes:
         return encode(content)
+
+
+class UncachedJson(Json):
+    def init_headers(self, headers: Mapping[str, str] | None = None) -> None:
+        super().init_headers({"cache-control": "no-store", **(headers or {})})
+
+
+class ResponseModel(BaseModel):
+    """The base of a JSON answer's model."""
+
+    model_config = ConfigDict(extra="forbid", json_schema_serialization_defaults_required=True)
 
 
 def _message(message: object) -> object:

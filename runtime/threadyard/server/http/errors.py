@@ -1,15 +1,16 @@
-"""Every error that a client can get, in one shape and with a code."""
+"""Turn exceptions into error responses, all in one shape and with a code."""
 
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Literal
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
 from threadyard.memory import InvalidCursor, NoSuchRecord, NotACandidate
 from threadyard.runs.replica import ShuttingDown
-from threadyard.server.http.encoding import Json
+from threadyard.server.http.encoding import Json, ResponseModel
 from threadyard.storage.admission import (
     IdempotencyKeyReused,
     NothingPending,
@@ -27,6 +28,20 @@ from threadyard.storage.threads import ThreadBeingDeleted, ThreadReplaced
 log = logging.getLogger(__name__)
 
 
+class ErrorDetails(ResponseModel, extra="allow"):
+    code: str
+
+
+class ErrorBody(ResponseModel):
+    kind: Literal["request_error", "execution_error"]
+    message: str
+    details: ErrorDetails
+
+
+class Error(ResponseModel):
+    error: ErrorBody
+
+
 class ApiError(Exception):
     def __init__(self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
@@ -35,9 +50,12 @@ class ApiError(Exception):
         self.headers = headers
 
     def response(self) -> Json:
-        kind = "execution_error" if self.status == 500 else "request_error"
-        body = {"error": {"kind": kind, "message": str(self), "details": {"code": self.code}}}
-        return Json(body, self.status, self.headers)
+        body = ErrorBody(
+            kind="execution_error" if self.status == 500 else "request_error",
+            message=str(self),
+            details=ErrorDetails(code=self.code),
+        )
+        return Json(Error(error=body), self.status, self.headers)
 
 
 class Rejected(Exception):

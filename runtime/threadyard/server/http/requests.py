@@ -1,25 +1,20 @@
-"""Reading what clients send, within stated limits. Whatever passes can be stored in any database and sent back."""
+"""Read paths and headers as typed parameters, and turn validation errors into the API's own."""
 
-import codecs
-import math
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import Annotated
 from urllib.parse import quote, unquote, unquote_to_bytes
 
-from fastapi import Request
-from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
-from starlette.requests import ClientDisconnect
+from fastapi import Header, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import AfterValidator, ValidationError, WithJsonSchema
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from threadyard.server.http.errors import ApiError
+from threadyard.server.http.limits import body_fault
 from threadyard.specs.base import problems
-from threadyard.specs.units import parse_quantity
 
-MAX_DEPTH = 64
 MAX_ID_LENGTH = 256
 _PROBLEMS_SHOWN = 5
-
-Body = TypeVar("Body", bound=BaseModel)
 
 
 class RawPaths:
@@ -59,64 +54,42 @@ def read_thread_id(segment: str) -> str:
     return thread_id
 
 
-def read_idempotency_key(request: Request) -> str | None:
-    key = request.headers.get("idempotency-key")
+def _check_idempotency_key(key: str | None) -> str | None:
     if key is not None and not 0 < len(key) <= MAX_ID_LENGTH:
         raise ApiError(400, "invalid_request", f"An Idempotency-Key has 1 to {MAX_ID_LENGTH} characters.")
     return key
 
 
-async def read_body(request: Request, model: type[Body]) -> Body:
-    content = (await _content(request)).removeprefix(codecs.BOM_UTF8)
-    try:
-        data = from_json(content or b"{}", allow_inf_nan=False)
-    except ValueError as error:
-        raise ApiError(400, "invalid_json", f"The body is not valid JSON: {error}.") from None
-    if not isinstance(data, dict):
-        raise ApiError(400, "invalid_request", "The body must be a JSON object.")
-    _check_values(data)
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        raise invalid(error) from None
+# Validators, which cost a request less than dependencies do. Pydantic lets their ApiError through.
+_SHORT = WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_ID_LENGTH})
+Segment = Annotated[str, AfterValidator(lambda segment: unquote(segment))]
+"""Any path parameter but a thread's id. A plain `str` would still be percent-encoded."""
+EncodedThreadId = Annotated[str, _SHORT]
+ThreadId = Annotated[str, AfterValidator(read_thread_id), _SHORT]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(alias="Idempotency-Key", description="A retry with it starts nothing."),
+    AfterValidator(_check_idempotency_key),
+    _SHORT,
+]
 
 
-def read_query(request: Request, model: type[Body]) -> Body:
-    try:
-        return model.model_validate(dict(request.query_params))
-    except ValidationError as error:
-        raise invalid(error) from None
+async def refuse_invalid(request: Request, error: RequestValidationError) -> Response:
+    """Answer 400 where FastAPI would answer 422, and echo no value."""
+    if fault := body_fault(request):
+        return fault.response()
+    if error.errors()[0]["loc"][0] == "body":
+        # FastAPI validates with from_attributes, whose messages speak of Python objects and do not name the model.
+        try:
+            request.scope["route"].body_field.field_info.annotation.model_validate(error.body)
+        except ValidationError as plain:
+            return invalid(plain).response()
+    return _invalid([f"{'.'.join(map(str, each['loc'][1:]))}: {each['msg']}" for each in error.errors()]).response()
 
 
 def invalid(error: ValidationError, within: str = "") -> ApiError:
-    faults = [f"{within}{problem}" for problem in problems(error)[:_PROBLEMS_SHOWN]]
-    return ApiError(400, "invalid_request", f"{'; '.join(faults)}.")
+    return _invalid([f"{within}{problem}" for problem in problems(error)])
 
 
-async def _content(request: Request) -> bytes:
-    size = request.app.state.replica.services.app.config.server.limits.body_size
-    limit = int(parse_quantity(size))
-    too_large = ApiError(413, "body_too_large", f"The body is over the limit of {size} (server.limits.bodySize).")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    content = bytearray()
-    try:
-        async for part in request.stream():
-            content += part
-            if len(content) > limit:
-                raise too_large
-    except ClientDisconnect:
-        raise ApiError(400, "invalid_json", "The body was cut short.") from None
-    return bytes(content)
-
-
-def _check_values(value: object, depth: int = 1) -> None:
-    if isinstance(value, dict | list):
-        if depth > MAX_DEPTH:
-            raise ApiError(400, "invalid_request", f"The body is nested more than {MAX_DEPTH} levels deep.")
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            _check_values(item, depth + 1)
-    elif isinstance(value, str) and "\0" in value:
-        raise ApiError(400, "invalid_request", "The body holds a NUL character. Remove it.")
-    elif (isinstance(value, int) and value.bit_length() > 63) or (isinstance(value, float) and math.isinf(value)):
-        raise ApiError(400, "invalid_request", "The body holds a number too large for 64 bits. Send it as a string.")
+def _invalid(faults: Sequence[str]) -> ApiError:
+    return ApiError(400, "invalid_request", f"{'; '.join(faults[:_PROBLEMS_SHOWN])}.")
