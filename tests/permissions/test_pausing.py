@@ -196,7 +196,7 @@ async def test_the_middleware_turns_callers_away_and_its_context_is_not_kept(api
 
     for _ in range(2):
         assert (await api.post(path, json=body, headers={"idempotency-key": "k"})).json() == [1, None]
-    assert server.query("SELECT caller FROM runs WHERE thread_id = ?", thread) == [(None,)]
+    assert server.query("SELECT json_extract(caller, '$.context') FROM runs WHERE thread_id = ?", thread) == [("{}",)]
 
 
 async def test_a_crash_loses_no_prompt_or_approval_and_repeats_no_workflow(api, server, thread, run):

@@ -2,6 +2,7 @@ import asyncio
 import os
 import sqlite3
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -14,7 +15,6 @@ from threadyard.server.hosting.assembly import open_replica
 from threadyard.server.settings import read_settings
 from threadyard.storage import threads
 from threadyard.storage.admission import RunRequest
-from threadyard.storage.history import checkpoints
 from threadyard.storage.ownership import Routing
 from threadyard.testing import Script
 
@@ -70,14 +70,14 @@ async def test_a_repeated_request_gets_its_runs_failure(api, scripted, thread):
     assert again.text == first.text
 
 
-async def test_a_finished_turn_leaves_one_checkpoint_and_the_whole_conversation(api, scripted, shared_server, thread):
+async def test_a_finished_turn_leaves_its_checkpoints_and_the_whole_conversation(api, scripted, shared_server, thread):
     scripted.add(Script().user("again").call("runBash", command="true").reply("Done."))
 
     for _ in range(3):
         await api.turn(thread, "again")
 
     assert len(await api.messages(thread)) == 12
-    assert rows(shared_server, thread) == {"checkpoints": 1, "writes": 0, "runs": 3, "commands": 0}
+    assert rows(shared_server, thread) == {"checkpoints": 15, "writes": ANY, "runs": 3, "commands": 0}
 
 
 def rows(server, thread):
@@ -167,10 +167,13 @@ async def test_a_full_database_fails_the_run_and_spares_the_thread(replica, scri
 
 
 async def test_an_ending_that_the_database_keeps_refusing_still_frees_the_thread(replica, monkeypatch):
-    def refuse(*_):
-        raise sqlite3.OperationalError("too slow")
+    def refuse(connection, run, outcome, *history):
+        if outcome.status == "completed":
+            raise sqlite3.OperationalError("too slow")
+        return finish(connection, run, outcome, *history)
 
-    monkeypatch.setattr(checkpoints, "drop_superseded", refuse)
+    finish = execution.runs.finish
+    monkeypatch.setattr(execution.runs, "finish", refuse)
     monkeypatch.setattr(execution, "_RETRY_SECONDS", 0)
     await replica.start(RunRequest("t", "/coder#agent", {"messages": [{"role": "user", "content": "hi"}]}), Routing())
 

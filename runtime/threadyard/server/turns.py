@@ -20,7 +20,7 @@ from threadyard.server.http.errors import ApiError
 from threadyard.server.http.requests import invalid
 from threadyard.specs.base import JsonObject
 from threadyard.storage import threads
-from threadyard.storage.admission import ResumeRequest, RunRequest
+from threadyard.storage.admission import NoSuchCheckpoint, OnBusy, ResumeRequest, RunRequest
 from threadyard.storage.pauses import Answer
 from threadyard.thread_access import Operation
 
@@ -46,6 +46,9 @@ async def start_run(
     route_key: str,
     input: JsonObject,
     idempotency_key: str | None = None,
+    *,
+    on_busy: OnBusy = "reject",
+    checkpoint: str | None = None,
 ) -> Feed:
     replica = replica_of(request)
     if (program := replica.services.programs.get(route_key)) is None:
@@ -60,13 +63,16 @@ async def start_run(
                 await authorizer.require("update", thread_id, thread)
             elif routing_of(request).incarnation:
                 raise threads.ThreadReplaced
+            elif checkpoint is not None:
+                await authorizer.require("create", thread_id, None)
+                raise NoSuchCheckpoint
             else:
                 # Input that will be refused must not leave a thread behind.
                 program.prepare(input)
                 thread = await authorizer.create(thread_id, None)
             incarnation = thread.incarnation
         return await replica.start(
-            RunRequest(thread_id, route_key, input, idempotency_key, caller, incarnation=incarnation),
+            RunRequest(thread_id, route_key, input, idempotency_key, caller, incarnation, on_busy, checkpoint),
             routing_of(request),
         )
     except ValidationError as error:

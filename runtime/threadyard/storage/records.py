@@ -14,6 +14,7 @@ RunStatus = Literal["pending", "running", "interrupted", "success", "error", "ca
 
 # The table keeps its first words for these, which a replica of an earlier release still writes during a rollout.
 _STATUSES: dict[str, RunStatus] = {"completed": "success", "failed": "error"}
+_LAST_POSITION = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -69,4 +70,9 @@ def get(connection: Connection, thread_id: str, run_id: str) -> RunRecord | None
 def newest(connection: Connection, thread_id: str, count: int, before: int | None = None) -> list[RunRecord]:
     """List the runs before a position."""
     query = select(runs).where(runs.c.thread_id == thread_id).order_by(runs.c.position.desc()).limit(count)
-    return [*map(RunRecord.of, connection.execute(query if before is None else query.where(runs.c.position < before)))]
+    return [
+        *map(
+            RunRecord.of,
+            connection.execute(query if before is None else query.where(runs.c.position < min(before, _LAST_POSITION))),
+        )
+    ]

@@ -8,9 +8,8 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import Connection, Row, bindparam, literal, select, tuple_
 
 from threadyard.specs.base import JsonObject
-from threadyard.storage import fence, replicas
+from threadyard.storage import replicas
 from threadyard.storage.engines.dialects import insert_new
-from threadyard.storage.fence import Lease
 from threadyard.storage.history import pruning
 from threadyard.storage.pauses import Pause
 from threadyard.storage.tables import Now, commands, runs, threads

@@ -10,13 +10,14 @@ from threadyard.runs.endings import Completed, Detached
 from threadyard.runs.execution import Execution
 from threadyard.runs.feed import Feed
 from threadyard.runs.state import read_state
-from threadyard.server.api.bodies import pending_body
+from threadyard.server.api.bodies import EVENTS, pending_body
 from threadyard.server.api.frames import event_data, frame, name_and_data
 from threadyard.server.auth import authorization
 from threadyard.server.forwarding.state import routing_of
 from threadyard.server.http.errors import ApiError
 from threadyard.server.http.event_ids import EventId, last_event_id, with_id
-from threadyard.server.http.requests import read_thread_id
+from threadyard.server.http.openapi import CONTENT, describe
+from threadyard.server.http.requests import EncodedThreadId, read_thread_id
 from threadyard.server.http.sse import EventStream, named_frame, whole_stream
 from threadyard.specs.units import format_time
 from threadyard.storage.threads import Thread
@@ -27,8 +28,11 @@ router = APIRouter(prefix="/threads")
 _RETRY = b"retry: 2000\n\n"
 
 
-@router.get("/{thread_id}/runs/stream")
-async def reattach(request: Request, thread_id: str) -> Response:
+@router.get(
+    "/{thread_id}/runs/stream",
+    openapi_extra=describe(CONTENT, events=f"{EVENTS} The first is state, unless Last-Event-ID is followed."),
+)
+async def reattach(request: Request, thread_id: EncodedThreadId) -> Response:
     """Go on from `Last-Event-ID`. Failing that, send the thread's state, and then the rest of any run in flight."""
     replica, last = authorization.replica_of(request), last_event_id(request.scope)
     while True:

@@ -1,19 +1,23 @@
-"""Every error that a client can get, in one shape and with a code."""
+"""Turn exceptions into error responses, all in one shape and with a code."""
 
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Literal
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
 from threadyard.memory import InvalidCursor, NoSuchRecord, NotACandidate
+from threadyard.runs.replay import ResultExpired
 from threadyard.runs.replica import ShuttingDown
-from threadyard.server.http.encoding import Json
+from threadyard.server.http.encoding import Json, ResponseModel
 from threadyard.storage.admission import (
     IdempotencyKeyReused,
+    NoSuchCheckpoint,
     NothingPending,
     OtherTenant,
+    QueueFull,
     ResumeInProgress,
     ResumeRequired,
     RunInFlight,
@@ -27,6 +31,20 @@ from threadyard.storage.threads import ThreadBeingDeleted, ThreadReplaced
 log = logging.getLogger(__name__)
 
 
+class ErrorDetails(ResponseModel, extra="allow"):
+    code: str
+
+
+class ErrorBody(ResponseModel):
+    kind: Literal["request_error", "execution_error"]
+    message: str
+    details: ErrorDetails
+
+
+class Error(ResponseModel):
+    error: ErrorBody
+
+
 class ApiError(Exception):
     def __init__(self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
@@ -35,9 +53,12 @@ class ApiError(Exception):
         self.headers = headers
 
     def response(self) -> Json:
-        kind = "execution_error" if self.status == 500 else "request_error"
-        body = {"error": {"kind": kind, "message": str(self), "details": {"code": self.code}}}
-        return Json(body, self.status, self.headers)
+        body = ErrorBody(
+            kind="execution_error" if self.status == 500 else "request_error",
+            message=str(self),
+            details=ErrorDetails(code=self.code),
+        )
+        return Json(Error(error=body), self.status, self.headers)
 
 
 class Rejected(Exception):
@@ -48,13 +69,20 @@ class Rejected(Exception):
 
 
 _REFUSALS: Mapping[type[Exception], tuple[int, str, str]] = {
-    RunInFlight: (409, "run_in_flight", "The thread already has a run. Wait for it to end."),
+    RunInFlight: (409, "run_in_flight", "The thread already has a run. Wait for it to end, or set onBusy."),
+    QueueFull: (429, "too_many_runs", "The thread has as many queued runs as it may. Wait for one to start."),
+    NoSuchCheckpoint: (
+        404,
+        "checkpoint_not_found",
+        "The thread's history has no such checkpoint, or the route keeps none. Take an id from the thread's history.",
+    ),
+    ResultExpired: (410, "result_expired", "The run has ended, and its result has since left the thread's history."),
     ThreadBeingDeleted: (409, "thread_being_deleted", "The thread is still being deleted. Try again shortly."),
     ThreadReplaced: (404, "thread_not_found", "No thread has this id."),
     IdempotencyKeyReused: (
         409,
         "idempotency_key_reused",
-        "This Idempotency-Key was used on the thread with another route or input. Use a new key for a new run.",
+        "This Idempotency-Key was used on the thread with another route, input or checkpoint. Use a new key for a new run.",
     ),
     ResumeRequired: (409, "resume_required", "The thread waits for answers. Read pending_interrupts, and resume it."),
     ResumeInProgress: (409, "resume_in_progress", "Another request has resumed the thread. Wait for its run to end."),
