@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 from starlette.requests import ClientDisconnect
 
 from threadyard.runs.endings import Cancelled, Completed, Detached, Failed, Parked
@@ -33,22 +33,16 @@ _RUN_EXAMPLE: JsonObject = {
 }
 
 
-class ThreadBody(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class ThreadBody(BaseModel, extra="forbid"):
     metadata: JsonObject | None = None
 
 
-class RunBody(BaseModel):
-    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [_RUN_EXAMPLE]})
-
+class RunBody(BaseModel, extra="forbid", json_schema_extra={"examples": [_RUN_EXAMPLE]}):
     route: str = Field(max_length=1024)
     input: JsonObject | None = None
 
 
-class ResolvedEntry(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class ResolvedEntry(BaseModel, extra="forbid"):
     interrupt_id: str = Field(alias="interruptId")
     status: Literal["resolved"]
     payload: JsonValue
@@ -57,9 +51,7 @@ class ResolvedEntry(BaseModel):
         return Answer(self.interrupt_id, self.payload)
 
 
-class CancelledEntry(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class CancelledEntry(BaseModel, extra="forbid"):
     interrupt_id: str = Field(alias="interruptId")
     status: Literal["cancelled"]
 
@@ -67,9 +59,7 @@ class CancelledEntry(BaseModel):
         return Answer(self.interrupt_id, cancelled=True)
 
 
-class ResumeBody(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class ResumeBody(BaseModel, extra="forbid"):
     resume: list[Annotated[ResolvedEntry | CancelledEntry, Field(discriminator="status")]]
     route: str = Field(max_length=1024)
 
@@ -79,41 +69,7 @@ class Cancellation(ResponseModel):
     status: Literal["interrupted"] = "interrupted"
 
 
-@router.post("", openapi_extra=describe(POLICY))
-async def create_thread(request: Request, body: ThreadBody) -> Thread:
-    """Create a thread with an unguessable id."""
-    return Thread.of(await authorization.create_thread(request, body.metadata or {}))
-
-
-@router.get("/{thread_id}", openapi_extra=describe(THREAD))
-async def get_thread(request: Request, thread_id: ThreadId) -> Thread:
-    """Read a thread's status and metadata."""
-    return Thread.of(await authorization.thread_for(request, "thread.get", thread_id))
-
-
-@router.delete("/{thread_id}", status_code=204, openapi_extra=describe(POLICY, "invalid_thread_id sandbox_unavailable"))
-async def delete_thread(request: Request, thread_id: ThreadId) -> Response:
-    """Delete a thread, with its run, conversation and sandbox."""
-    try:
-        await turns.delete_thread(request, thread_id)
-    except SandboxError as error:
-        message = f"The conversation is deleted, and the server will keep trying to remove its sandbox: {error}"
-        raise ApiError(503, "sandbox_unavailable", message) from error
-    return Response(status_code=204)
-
-
-@router.get(
-    "/{thread_id}/state", response_model=State, openapi_extra=describe(POLICY, "invalid_thread_id state_not_found")
-)
-async def get_state(request: Request, thread_id: ThreadId) -> Response:
-    """Read the thread's latest checkpoint."""
-    thread = await authorization.thread_for(request, "thread.state", thread_id)
-    if (state := await read_state(authorization.replica_of(request).services, thread)) is None:
-        raise authorization.not_found("thread.state")
-    await authorization.check_unchanged(request, "thread.state", thread)
-    return UncachedJson(State.of(state))
-
-
+# Routes are tried in order, so the busiest are first.
 @router.post(
     "/{thread_id}/runs/wait",
     response_model=Output,
@@ -140,11 +96,46 @@ async def wait_for_run(request: Request, thread_id: ThreadId, body: RunBody, key
             raise NotOwner(None, feed.incarnation, feed.run_id)
 
 
+@router.get(
+    "/{thread_id}/state", response_model=State, openapi_extra=describe(POLICY, "invalid_thread_id state_not_found")
+)
+async def get_state(request: Request, thread_id: ThreadId) -> Response:
+    """Read the thread's latest checkpoint."""
+    thread = await authorization.thread_for(request, "thread.state", thread_id)
+    if (state := await read_state(authorization.replica_of(request).services, thread)) is None:
+        raise authorization.not_found("thread.state")
+    await authorization.check_unchanged(request, "thread.state", thread)
+    return UncachedJson(State.of(state))
+
+
 @router.post("/{thread_id}/runs/stream", openapi_extra=describe(RUN, events=EVENTS, run_id=True))
 async def stream_run(request: Request, thread_id: ThreadId, body: RunBody, key: IdempotencyKey = None) -> Response:
     """Run a turn, and stream its events."""
     feed = await turns.start_run(request, "run.stream", thread_id, body.route, body.input or {}, key)
     return EventStream(feed, _run_headers(feed), render=frame)
+
+
+@router.post("", openapi_extra=describe(POLICY))
+async def create_thread(request: Request, body: ThreadBody) -> Thread:
+    """Create a thread with an unguessable id."""
+    return Thread.of(await authorization.create_thread(request, body.metadata or {}))
+
+
+@router.get("/{thread_id}", openapi_extra=describe(THREAD))
+async def get_thread(request: Request, thread_id: ThreadId) -> Thread:
+    """Read a thread's status and metadata."""
+    return Thread.of(await authorization.thread_for(request, "thread.get", thread_id))
+
+
+@router.delete("/{thread_id}", status_code=204, openapi_extra=describe(POLICY, "invalid_thread_id sandbox_unavailable"))
+async def delete_thread(request: Request, thread_id: ThreadId) -> Response:
+    """Delete a thread, with its run, conversation and sandbox."""
+    try:
+        await turns.delete_thread(request, thread_id)
+    except SandboxError as error:
+        message = f"The conversation is deleted, and the server will keep trying to remove its sandbox: {error}"
+        raise ApiError(503, "sandbox_unavailable", message) from error
+    return Response(status_code=204)
 
 
 @router.post("/{thread_id}/resume", openapi_extra=describe(RESUME, events=EVENTS, run_id=True))

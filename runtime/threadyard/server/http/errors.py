@@ -50,12 +50,9 @@ class ApiError(Exception):
         self.headers = headers
 
     def response(self) -> Json:
-        body = ErrorBody(
-            kind="execution_error" if self.status == 500 else "request_error",
-            message=str(self),
-            details=ErrorDetails(code=self.code),
-        )
-        return Json(Error(error=body), self.status, self.headers)
+        kind = "execution_error" if self.status == 500 else "request_error"
+        body = {"error": {"kind": kind, "message": str(self), "details": {"code": self.code}}}
+        return Json(body, self.status, self.headers)
 
 
 class Rejected(Exception):
