@@ -1,11 +1,11 @@
 """Real packets, between the test cluster's own Pods only. What lies beyond them is judged by reading the policy."""
 
 import pytest
-from tests.operator.test_network import admits
 
 from tests.cluster.controller.release import SYSTEM
 from tests.cluster.images import BUSYBOX_IMAGE
 from tests.cluster.waiting import eventually
+from tests.operator.network.test_policies import admits
 
 SERVE = "echo hello > /tmp/index.html && httpd -p 8080 -h /tmp"
 
