@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from kind.postgres import running_postgres
-from tests.serving import MODEL_KEY, Server, write_app
+from tests.serving import MODEL_KEY, Server, until, write_app
 from threadyard.testing import Script, ScriptedModel
 
 FOLDER = Path(__file__).parent
@@ -50,7 +50,9 @@ async def fill(server, model):
         await api.delete_thread("fact")
         async with api.watch("in flight", "stored in flight"):
             await model.until_held("stored")
-            server.kill()
+            queued = api.body("stored hello") | {"onBusy": "enqueue"}
+            async with api.stream("POST", "/threads/in flight/runs/stream", json=queued):
+                server.kill()
 
 
 async def check(start, model, version):
@@ -73,12 +75,25 @@ async def check(start, model, version):
             query = {"namespace": "route=/keeper", "query": "zoe", "status": "candidate"}
             [found] = (await api.post("/memory/search", json=query)).json()["records"]
             assert found["data"]["value"] == "tea"
+        records = (await api.get("/threads/granted/runs")).json()["runs"]
+        assert [each["status"] for each in records[:2]] == ["success", "success"]
+        assert (await api.get("/threads/parked/runs")).json()["runs"][0]["status"] == "interrupted"
+        history = (await api.get("/threads/granted/history")).json()["checkpoints"]
+        stored = next(each["checkpoint_id"] for each in history if each["run_id"] == records[1]["run_id"])
+        branch = api.body("stored hello") | {"checkpoint": stored}
+        assert len((await api.post("/threads/granted/runs/wait", json=branch)).json()["messages"]) == 6
         prompts = (await api.get("/threads/parked/pending_interrupts")).json()["interrupts"]
         assert (await api.resume("parked", prompts, "once")).result["output"]["stdout"] == "parked\n"
         await model.until_held("stored")
         model.release("stored")
         await api.get("/threads/in flight/runs/stream")
-        assert [message["content"] for message in await api.messages("in flight")] == ["stored in flight", "Landed."]
+        await until(lambda: is_idle(api, "in flight"))
+        texts = ["stored in flight", "Landed.", *(["stored hello", "Héllo 🧵"] if version >= "0004" else [])]
+        assert [message["content"] for message in await api.messages("in flight")] == texts
+
+
+async def is_idle(api, thread):
+    return (await api.thread(thread))["status"] == "idle"
 
 
 async def store():

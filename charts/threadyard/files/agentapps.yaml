@@ -597,6 +597,15 @@ spec:
                     - message: must be a duration such as 30s, 10m or 168h, up to 87600h, or forever
                       rule: self.matches(r'^(forever|([0-9]{1,5}(\.[0-9]{1,3})?h|[0-9]{1,7}(\.[0-9]{1,3})?(ms|s|m)){1,4})$')
                         && (self == 'forever' || duration(self) <= duration('87600h'))
+                  history:
+                    properties:
+                      runs:
+                        description: 'How many of a thread''s latest runs keep their checkpoints. The conversation itself
+                          stays whole. Omitted: 1000.'
+                        minimum: 1
+                        type: integer
+                    type: object
+                    description: How far back a thread can be read and branched.
                   limits:
                     properties:
                       bodySize:

@@ -33,15 +33,15 @@ class ShuttingDown(Exception):
 
 
 class Replica:
-    def __init__(self, services: Services, url: str | None = None, *, guest: bool = False) -> None:
-        """A `guest` runs what it is sent, and does none of the app's upkeep."""
+    def __init__(self, services: Services, url: str | None = None, *, skip_upkeep: bool = False) -> None:
+        """With `skip_upkeep` it runs only what it is sent, and takes over nothing."""
         self.services = services
         self.membership = Membership(services.database, url)
         self.id = self.membership.me.id
         self._database = services.database
         self._executions = Executions(services, self.membership)
         self._deletions = Deletions(services, self._executions.by_run)
-        self._upkeep = Upkeep(services, self.membership, self._executions, self._deletions, guest=guest)
+        self._upkeep = Upkeep(services, self.membership, self._executions, self._deletions, skip_upkeep=skip_upkeep)
 
     @property
     def draining(self) -> bool:

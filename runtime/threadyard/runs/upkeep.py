@@ -17,13 +17,19 @@ log = logging.getLogger(__name__)
 
 class Upkeep:
     def __init__(
-        self, services: Services, membership: Membership, executions: Executions, deletions: Deletions, *, guest: bool
+        self,
+        services: Services,
+        membership: Membership,
+        executions: Executions,
+        deletions: Deletions,
+        *,
+        skip_upkeep: bool,
     ) -> None:
         self._services = services
         self._membership = membership
         self._executions = executions
         self._deletions = deletions
-        self._guest = guest
+        self._skip_upkeep = skip_upkeep
 
     async def start(self) -> list[asyncio.Task[None]]:
         """Returns once what was in flight has been taken up."""
@@ -33,7 +39,7 @@ class Upkeep:
 
     @property
     def _takes_work(self) -> bool:
-        return not (self._guest or self._membership.me.draining)
+        return not (self._skip_upkeep or self._membership.me.draining)
 
     async def _run_jobs(self) -> None:
         if self._takes_work:

@@ -17,7 +17,8 @@ class State(MessagesState):
     note: str
 
 
-inner = StateGraph(State).add_node("write", lambda state: {"note": state["note"] + "!"}).add_edge(START, "write").compile()
+builder = StateGraph(State).add_node("write", lambda state: {"note": state["note"] + "!"})
+inner = builder.add_edge(START, "write").compile()
 graph = StateGraph(State).add_node("outer", lambda state: inner.invoke(state)).add_edge(START, "outer")
 """
 APP = CODER | {
@@ -123,8 +124,10 @@ async def test_a_checkpoint_of_another_thread_is_not_found(api, thread):
 
 
 async def test_a_message_that_a_client_rewrites_by_its_id_stays_in_the_history(api, thread):
-    for text in ("history: as it was", "history: rewritten"):
-        state = (await run(api, thread, {"input": {"messages": [{"id": "m", "role": "user", "content": text}]}})).json()
+    first = (await api.wait(thread, "history: as it was")).json()["messages"][0]
+    messages = [first | {"content": "history: rewritten"}, {"role": "user", "content": "history: go on"}]
+
+    state = (await run(api, thread, {"input": {"messages": messages}})).json()
 
     assert texts(state)[0] == "history: rewritten"
     assert ["history: as it was", "Heard."] in [texts(each["values"]) for each in await history(api, thread)]

@@ -15,7 +15,7 @@ from threadyard.server.auth import authorization
 from threadyard.server.http.encoding import Json, ResponseModel
 from threadyard.server.http.errors import ApiError
 from threadyard.server.http.openapi import CONTENT, THREAD, describe
-from threadyard.server.http.requests import EncodedThreadId, read_thread_id
+from threadyard.server.http.requests import ThreadId
 
 MAX_DOWNLOAD_BYTES = 32 << 20
 # A backend lists names alone, so each takes a try of its own.
@@ -38,9 +38,9 @@ class Folder(ResponseModel):
 
 
 @router.get("/{thread_id}/sandbox", response_model=SandboxPhase, openapi_extra=describe(THREAD, "sandbox_unavailable"))
-async def get_sandbox(request: Request, thread_id: EncodedThreadId) -> Response:
+async def get_sandbox(request: Request, thread_id: ThreadId) -> Response:
     """The sandbox's phase, without waking it. Null if the thread has none."""
-    thread = await authorization.thread_for(request, "thread.get", read_thread_id(thread_id))
+    thread = await authorization.thread_for(request, "thread.get", thread_id)
     try:
         phase = await authorization.replica_of(request).services.sandboxes.phase(thread)
         return Json(SandboxPhase(phase=phase), headers=_PRIVATE)
@@ -49,18 +49,18 @@ async def get_sandbox(request: Request, thread_id: EncodedThreadId) -> Response:
 
 
 @router.get("/{thread_id}/files", response_model=Folder, openapi_extra=describe(_FILE))
-async def list_files(request: Request, thread_id: EncodedThreadId, given: PathQuery = "") -> Response:
+async def list_files(request: Request, thread_id: ThreadId, given: PathQuery = "") -> Response:
     """The names in a folder of the workspace, and which of the first 100 are folders. It wakes the sandbox."""
-    async with _opened(request, thread_id) as (files, path):
+    async with _opened(request, thread_id, given) as (files, path):
         names = [*await files.list(path)]
         folders = [name for name in names[:_MOST_TOLD_APART] if await _is_folder(files, f"{path}/{name}")]
         return Json(Folder(names=names, folders=folders), headers=_PRIVATE)
 
 
 @router.get("/{thread_id}/file", openapi_extra=describe(_FILE, download=True))
-async def read_file(request: Request, thread_id: EncodedThreadId, given: PathQuery = "") -> Response:
+async def read_file(request: Request, thread_id: ThreadId, given: PathQuery = "") -> Response:
     """A file of the workspace, of up to 32 MiB. It wakes the sandbox."""
-    async with _opened(request, thread_id) as (files, path):
+    async with _opened(request, thread_id, given) as (files, path):
         name = quote(PurePosixPath(path).name, safe="", errors="replace")
         saving = {"content-disposition": f"attachment; filename*=UTF-8''{name}"}
         return Response(
@@ -69,15 +69,15 @@ async def read_file(request: Request, thread_id: EncodedThreadId, given: PathQue
 
 
 @asynccontextmanager
-async def _opened(request: Request, segment: str) -> AsyncIterator[tuple[Filesystem, str]]:
+async def _opened(request: Request, thread_id: str, given: str) -> AsyncIterator[tuple[Filesystem, str]]:
     # A file's name is what a user or model wrote.
     trace.get_current_span().set_attribute("url.query", "path=REDACTED")
-    thread = await authorization.thread_for(request, "thread.files", read_thread_id(segment))
+    thread = await authorization.thread_for(request, "thread.files", thread_id)
     await authorization.check_routes(request, thread)
     services = authorization.replica_of(request).services
     try:
         async with services.sandboxes.without_run(services.database, thread, read_only=True) as sandbox:
-            yield sandbox.files, await _within(sandbox.files, request.query_params.get("path") or ".")
+            yield sandbox.files, await _within(sandbox.files, given or ".")
     except (FileMissing, WorkspaceGone) as error:
         raise ApiError(404, "file_not_found", str(error)) from error
     except FileError as error:

@@ -17,7 +17,7 @@ from threadyard.server.forwarding.state import routing_of
 from threadyard.server.http.errors import ApiError
 from threadyard.server.http.event_ids import EventId, last_event_id, with_id
 from threadyard.server.http.openapi import CONTENT, describe
-from threadyard.server.http.requests import EncodedThreadId, read_thread_id
+from threadyard.server.http.requests import ThreadId
 from threadyard.server.http.sse import EventStream, named_frame, whole_stream
 from threadyard.specs.units import format_time
 from threadyard.storage.threads import Thread
@@ -32,11 +32,11 @@ _RETRY = b"retry: 2000\n\n"
     "/{thread_id}/runs/stream",
     openapi_extra=describe(CONTENT, events=f"{EVENTS} The first is state, unless Last-Event-ID is followed."),
 )
-async def reattach(request: Request, thread_id: EncodedThreadId) -> Response:
+async def reattach(request: Request, thread_id: ThreadId) -> Response:
     """Go on from `Last-Event-ID`. Failing that, send the thread's state, and then the rest of any run in flight."""
     replica, last = authorization.replica_of(request), last_event_id(request.scope)
     while True:
-        thread = await authorization.thread_for(request, "run.attach", read_thread_id(thread_id))
+        thread = await authorization.thread_for(request, "run.attach", thread_id)
         if not thread.routes:
             raise ApiError(409, "thread_route_unknown", "The thread has never run. Start a turn on it.")
         await authorization.check_routes(request, thread)

@@ -61,7 +61,7 @@ async def open_replica(
         memory = await _memory(app, database, redact)
         sandboxes = await open_sandboxes(app, settings, metrics or Metrics())
         services = Services(app, programs, database, sandboxes, redact, memory, policy, sandboxes.metrics)
-        replica = Replica(services, settings.replica_url, guest=skip_upkeep)
+        replica = Replica(services, settings.replica_url, skip_upkeep=skip_upkeep)
         async with aclosing(sandboxes.provider), replica.running():
             yield replica
 
