@@ -4,9 +4,9 @@ from langchain_core.messages import AIMessage
 
 from tests.serving import until
 from threadyard.agents.events import Chunk
-from threadyard.runs.ended_feeds import EndedFeeds
-from threadyard.runs.endings import Completed, Detached
-from threadyard.runs.feed import Feed
+from threadyard.runs.events.ended_feeds import EndedFeeds
+from threadyard.runs.events.endings import Completed, Detached
+from threadyard.runs.events.feed import Feed
 
 
 def ended(text="", ending=None, incarnation="one"):

@@ -10,7 +10,7 @@ from threadyard.agents.documents.markdown import one_line
 from threadyard.memory.namespaces import NoScope
 from threadyard.memory.of_run import RunMemory
 from threadyard.memory.records import Record, Source, storable
-from threadyard.runs.endings import Completed, Ending, Failed
+from threadyard.runs.events.endings import Completed, Ending, Failed
 from threadyard.runs.services import Services
 from threadyard.runs.state import read_latest
 from threadyard.storage.fence import LeaseLost

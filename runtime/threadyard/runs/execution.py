@@ -19,10 +19,10 @@ from threadyard.agents.refusals import InputRefused
 from threadyard.memory.namespaces import NoScope
 from threadyard.memory.of_run import RunMemory
 from threadyard.permissions.gate import Gate
-from threadyard.runs.draft import Draft
-from threadyard.runs.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
 from threadyard.runs.episodes import record_episode
-from threadyard.runs.feed import Feed
+from threadyard.runs.events.draft import Draft
+from threadyard.runs.events.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
+from threadyard.runs.events.feed import Feed
 from threadyard.runs.observer import Observer
 from threadyard.runs.services import Services
 from threadyard.runs.starting import branch, keep_input

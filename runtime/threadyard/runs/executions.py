@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
-from threadyard.runs.ended_feeds import EndedFeeds
-from threadyard.runs.endings import Detached, Ending
+from threadyard.runs.events.ended_feeds import EndedFeeds
+from threadyard.runs.events.endings import Detached, Ending
+from threadyard.runs.events.feed import Feed
 from threadyard.runs.execution import Execution
-from threadyard.runs.feed import Feed
 from threadyard.runs.membership import Membership
 from threadyard.runs.services import Services
 from threadyard.storage import ownership, runs

@@ -1,4 +1,4 @@
-"""This replica among the others: its heartbeat, and who else is alive."""
+"""Send this replica's heartbeat, and track which others are alive."""
 
 import asyncio
 import uuid

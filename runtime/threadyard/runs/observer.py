@@ -1,4 +1,4 @@
-"""What a run tells the metrics, the trace and the log about itself and its model calls."""
+"""Report a run and its model calls to the metrics, the trace and the log."""
 
 import asyncio
 import contextvars
@@ -13,7 +13,7 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from opentelemetry import context, trace
 from opentelemetry.trace import SpanKind
 
-from threadyard.runs.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
+from threadyard.runs.events.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
 from threadyard.storage.runs import Run
 from threadyard.storage.usage import Usage
 from threadyard.telemetry.logs import SUBJECT, Subject

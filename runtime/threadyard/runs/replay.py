@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import cast
 
 from threadyard.agents.models.record import StopReason
-from threadyard.runs.endings import Cancelled, Completed, Failed, Parked
+from threadyard.runs.events.endings import Cancelled, Completed, Failed, Parked
 from threadyard.runs.services import Services
 from threadyard.runs.state import read_at, read_state
 from threadyard.storage.history.checkpointer import Checkpointer

@@ -8,10 +8,10 @@ from datetime import timedelta
 from sqlalchemy import Connection
 
 from threadyard.runs.deletions import Deletions
-from threadyard.runs.endings import Cancelled, Detached
+from threadyard.runs.events.endings import Cancelled, Detached
+from threadyard.runs.events.feed import Feed
 from threadyard.runs.execution import Execution
 from threadyard.runs.executions import Executions
-from threadyard.runs.feed import Feed
 from threadyard.runs.membership import Membership
 from threadyard.runs.replay import ending_of
 from threadyard.runs.services import Services

@@ -1,4 +1,4 @@
-"""The upkeep of memory that an app does by itself."""
+"""Run an app's scheduled memory jobs."""
 
 import logging
 

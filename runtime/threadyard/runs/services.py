@@ -1,4 +1,4 @@
-"""What every run of an app works with."""
+"""The services that all of an app's runs share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

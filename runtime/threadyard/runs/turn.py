@@ -16,9 +16,9 @@ from threadyard.agents.capabilities.steps import step_limit
 from threadyard.agents.context import RunContext
 from threadyard.agents.events import Event
 from threadyard.agents.programs.builder import Program
-from threadyard.runs.draft import Draft
-from threadyard.runs.endings import Completed, Parked
-from threadyard.runs.stream_parts import reader_for
+from threadyard.runs.events.draft import Draft
+from threadyard.runs.events.endings import Completed, Parked
+from threadyard.runs.events.stream_parts import reader_for
 from threadyard.storage.history.checkpointer import Checkpointer
 from threadyard.storage.pauses import Pause, Prompt, Resumption
 from threadyard.storage.runs import Run

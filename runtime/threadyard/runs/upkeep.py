@@ -1,4 +1,4 @@
-"""What a replica does at every heartbeat, beside answering requests."""
+"""A replica's background loops: its heartbeat, takeovers, expiry and deletions."""
 
 import asyncio
 import logging

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 from starlette.requests import Request
 
-from threadyard.runs.feed import Feed
+from threadyard.runs.events.feed import Feed
 from threadyard.server.auth.authorization import (
     Authorizer,
     caller_of,

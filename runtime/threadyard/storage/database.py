@@ -1,4 +1,4 @@
-"""The way to the database.
+"""Open the database, and run transactions on it.
 
 A transaction is a plain function of a connection, run whole on one of the database's own threads. That costs one hop
 from the event loop however many statements it has, and a cancelled caller can never leave one half done.

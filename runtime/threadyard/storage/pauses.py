@@ -1,4 +1,4 @@
-"""What a turn carries from one of its runs to the next, when it stops to ask."""
+"""A parked turn's prompts and their answers, as they are stored between its runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

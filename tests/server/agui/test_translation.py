@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from threadyard.agents.events import Chunk, Reasoning, ToolCall, ToolResult
-from threadyard.runs.endings import Cancelled, Completed, Detached, Failed
+from threadyard.runs.events.endings import Cancelled, Completed, Detached, Failed
 from threadyard.server.agui.translation import Translator
 
 IDS = st.sampled_from(["", "a", "b", "a~1"])

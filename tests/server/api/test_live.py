@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tests.client import Turn, code, read_events, thread_path
 from tests.serving import CODER, until
 from threadyard.agents.events import Chunk, ToolResult
-from threadyard.runs.endings import Completed, Detached
-from threadyard.runs.feed import MAX_BACKLOG_SIZE, MAX_TURN_SIZE, MAX_VIEWERS, Feed
+from threadyard.runs.events.endings import Completed, Detached
+from threadyard.runs.events.feed import MAX_BACKLOG_SIZE, MAX_TURN_SIZE, MAX_VIEWERS, Feed
 from threadyard.testing import Script
 
 BY_HEADER = """

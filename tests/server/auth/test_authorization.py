@@ -33,6 +33,7 @@ KEYS = {name: ec.generate_private_key(ec.SECP256R1()) for name in ("old", "new")
 RUN = {"route": "/coder#agent", "input": {"messages": [{"role": "user", "content": "whose thread"}]}}
 AGUI = {"threadId": "t", "runId": "r", "messages": [{"id": "m", "role": "user", "content": "hi"}]}
 AGUI |= {"state": {}, "tools": [], "context": [], "forwardedProps": {}}
+RUN_ID = "00000000-0000-4000-8000-000000000000"
 DENIED, HIDDEN = (403, "thread_access_denied"), (404, "thread_not_found")
 # Each endpoint's body, and what it answers about another user's thread. None: it names no thread.
 ENDPOINTS = {
@@ -43,6 +44,10 @@ ENDPOINTS = {
     "POST /threads": ({}, None),
     "GET /threads/t": (None, HIDDEN),
     "GET /threads/t/state": (None, (404, "state_not_found")),
+    "GET /threads/t/history": (None, (404, "state_not_found")),
+    "GET /threads/t/runs": (None, HIDDEN),
+    f"GET /threads/t/runs/{RUN_ID}": (None, HIDDEN),
+    f"POST /threads/t/runs/{RUN_ID}/cancel": (None, DENIED),
     "GET /threads/t/pending_interrupts": (None, HIDDEN),
     "GET /threads/t/runs/stream": (None, HIDDEN),
     "DELETE /threads/t": (None, DENIED),
@@ -114,7 +119,7 @@ async def test_every_endpoint_refuses_no_credential_a_wrong_one_and_another_user
             path = (
                 "/agui/%2Fcoder%23agent"
                 if template.startswith("/agui/{")
-                else template.format(thread_id="t", record_id="r")
+                else template.format(thread_id="t", record_id="r", run_id=RUN_ID)
             )
             body, expected = (
                 (None, (403, "admin_required")) if path.startswith("/memory/") else ENDPOINTS[f"{method} {path}"]

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tests.client import read_frames
 from threadyard.agents.events import Chunk, Custom, Reasoning
-from threadyard.runs.endings import Cancelled, Completed, Parked
-from threadyard.runs.feed import MAX_BACKLOG, Feed
+from threadyard.runs.events.endings import Cancelled, Completed, Parked
+from threadyard.runs.events.feed import MAX_BACKLOG, Feed
 from threadyard.server.api.frames import frame
 from threadyard.server.http.event_ids import last_event_id
 from threadyard.server.http.sse import EventStream

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from ag_ui import core
 from fastapi import APIRouter, Request, Response
 
-from threadyard.runs.endings import Detached
+from threadyard.runs.events.endings import Detached
 from threadyard.server import turns
 from threadyard.server.agui.translation import Translator
 from threadyard.server.auth import authorization

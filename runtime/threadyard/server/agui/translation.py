@@ -21,7 +21,7 @@ from threadyard.agents.events import (
     WorkspaceReset,
 )
 from threadyard.agents.subagent_events import SubagentEvent, SubagentStart
-from threadyard.runs.endings import Cancelled, Completed, Detached, Ended, Ending, Failed, Parked
+from threadyard.runs.events.endings import Cancelled, Completed, Detached, Ended, Ending, Failed, Parked
 from threadyard.server.agui.activities import Children, snapshot
 from threadyard.server.http.encoding import encode
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, RootModel, SkipValidation
 from pydantic.json_schema import SkipJsonSchema
 
 from threadyard.agents.models.record import StopReason
-from threadyard.runs.endings import Parked
+from threadyard.runs.events.endings import Parked
 from threadyard.server.http.encoding import ResponseModel
 from threadyard.specs.units import Time
 from threadyard.storage import threads

@@ -6,7 +6,7 @@ from langchain_core.messages import ToolMessage
 
 from threadyard.agents.events import Custom, Event, Text, ToolResult
 from threadyard.agents.subagent_events import SubagentToolResult
-from threadyard.runs.endings import Cancelled, Completed, Detached, Ended, Ending, Failed, Parked
+from threadyard.runs.events.endings import Cancelled, Completed, Detached, Ended, Ending, Failed, Parked
 from threadyard.server.http.encoding import encode, uses_langchain_format
 from threadyard.server.http.sse import named_frame
 

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Request, Response
 from langgraph.types import StateSnapshot
 
 from threadyard.agents.events import Event, ToolCall, ToolResult
-from threadyard.runs.endings import Completed, Detached
+from threadyard.runs.events.endings import Completed, Detached
+from threadyard.runs.events.feed import Feed
 from threadyard.runs.execution import Execution
-from threadyard.runs.feed import Feed
 from threadyard.runs.state import read_state
 from threadyard.server.api.bodies import EVENTS, pending_body
 from threadyard.server.api.frames import event_data, frame, name_and_data

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, JsonValue
 from starlette.requests import ClientDisconnect
 
-from threadyard.runs.endings import Cancelled, Completed, Detached, Failed, Parked
-from threadyard.runs.feed import Feed
+from threadyard.runs.events.endings import Cancelled, Completed, Detached, Failed, Parked
+from threadyard.runs.events.feed import Feed
 from threadyard.runs.state import read_state
 from threadyard.sandbox.protocol import SandboxError
 from threadyard.server import turns

@@ -64,7 +64,6 @@ def _check_idempotency_key(key: str | None) -> str | None:
 _SHORT = WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_ID_LENGTH})
 Segment = Annotated[str, AfterValidator(lambda segment: unquote(segment))]
 """Any path parameter but a thread's id. A plain `str` would still be percent-encoded."""
-EncodedThreadId = Annotated[str, _SHORT]
 ThreadId = Annotated[str, AfterValidator(read_thread_id), _SHORT]
 IdempotencyKey = Annotated[
     str | None,

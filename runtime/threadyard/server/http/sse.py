@@ -8,8 +8,8 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from threadyard.agents.events import Event, Text
-from threadyard.runs.endings import Ending
-from threadyard.runs.feed import Feed, Viewer, span
+from threadyard.runs.events.endings import Ending
+from threadyard.runs.events.feed import Feed, Viewer, span
 from threadyard.server.http.encoding import encode
 from threadyard.server.http.event_ids import FRAME_END, EventId, with_id
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from itertools import groupby
 
 from threadyard.agents.events import Event, Text
-from threadyard.runs.endings import Detached, Ending
+from threadyard.runs.events.endings import Detached, Ending
 
 MAX_VIEWERS = 16
 MAX_BACKLOG = 4096

@@ -10,8 +10,8 @@ from threadyard.agents.events import Custom, Event, MessageChange
 from threadyard.agents.programs.output import json_safe
 from threadyard.agents.programs.program import Program
 from threadyard.agents.streaming import Noticed, events_of
-from threadyard.runs.draft import Draft
-from threadyard.runs.graph_calls import GraphCalls
+from threadyard.runs.events.draft import Draft
+from threadyard.runs.events.graph_calls import GraphCalls
 
 
 class PartReader:

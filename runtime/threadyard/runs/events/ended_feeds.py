@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from threadyard.runs.feed import Feed
+from threadyard.runs.events.feed import Feed
 
 KEPT_SECONDS = 60.0
 MAX_KEPT_BYTES = 32 << 20

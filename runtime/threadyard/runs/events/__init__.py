@@ -1,0 +1,1 @@
+"""A run's events, from LangGraph's stream to its viewers."""
