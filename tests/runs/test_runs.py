@@ -168,9 +168,9 @@ async def test_a_full_database_fails_the_run_and_spares_the_thread(replica, scri
 
 async def test_an_ending_that_the_database_keeps_refusing_still_frees_the_thread(replica, monkeypatch):
     def refuse(connection, run, outcome, *history):
-        if outcome.status == "completed":
+        if history:
             raise sqlite3.OperationalError("too slow")
-        return finish(connection, run, outcome, *history)
+        return finish(connection, run, outcome)
 
     finish = execution.runs.finish
     monkeypatch.setattr(execution.runs, "finish", refuse)
