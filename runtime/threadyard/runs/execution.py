@@ -27,7 +27,7 @@ from threadyard.runs.observer import Observer
 from threadyard.runs.services import Services
 from threadyard.runs.starting import branch, keep_input
 from threadyard.runs.state import read_before, read_latest
-from threadyard.runs.turn import CannotPause, config_of, take_turn
+from threadyard.runs.turn import CannotPause, config_of, regenerates, take_turn
 from threadyard.sandbox.workspace import Workspace
 from threadyard.storage import ownership, runs, usage
 from threadyard.storage.database import Database, DatabaseUnavailable
@@ -160,6 +160,9 @@ class Execution:
         finally:
             try:
                 await self._record(ending)
+                if isinstance(ending, Parked) and self.has_successor:
+                    # It was interrupted just as it parked, and its prompts are gone.
+                    ending = Cancelled(usage=ending.usage)
             except LeaseLost:
                 ending = self._stopped or Detached("handover")
             finally:
@@ -179,7 +182,8 @@ class Execution:
         if (program := self._program) is None or not program.checkpointed:
             return
         try:
-            if await branch(self._database, program, self.run, self._checkpointer):
+            # One that has no input and never began must leave the thread on its old branch.
+            if regenerates(program, self.run) or await branch(self._database, program, self.run, self._checkpointer):
                 await keep_input(program, self.run, self._checkpointer)
                 await self._draft.keep(program, self._checkpointer, config_of(program, self.run))
         except LeaseLost:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from sqlalchemy import Connection
@@ -15,6 +16,7 @@ from threadyard.runs.executions import Executions
 from threadyard.runs.membership import Membership
 from threadyard.runs.replay import ending_of
 from threadyard.runs.services import Services
+from threadyard.runs.turn import regenerates
 from threadyard.runs.upkeep import Upkeep
 from threadyard.storage import admission, ownership, replicas, threads
 from threadyard.storage.admission import Admitted, ResumeRequest, RunRequest, ServerBusy
@@ -86,7 +88,8 @@ class Replica:
     async def start(self, request: RunRequest, routing: Routing) -> Feed:
         """Start or queue a run, or join the one that an earlier try of the request made."""
         routes = self.services.programs
-        if request.input or not request.from_checkpoint:
+        request = replace(request, regenerates=regenerates(routes[request.route], request))
+        if not request.regenerates:
             routes[request.route].prepare(request.input)
         if request.from_checkpoint is not None and not routes[request.route].checkpointed:
             raise admission.NoSuchCheckpoint

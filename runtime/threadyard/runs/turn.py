@@ -19,6 +19,7 @@ from threadyard.agents.programs.builder import Program
 from threadyard.runs.events.draft import Draft
 from threadyard.runs.events.endings import Completed, Parked
 from threadyard.runs.events.stream_parts import reader_for
+from threadyard.storage.admission import RunRequest
 from threadyard.storage.history.checkpointer import Checkpointer
 from threadyard.storage.pauses import Pause, Prompt, Resumption
 from threadyard.storage.runs import Run
@@ -37,9 +38,14 @@ def config_of(program: Program, run: Run) -> RunnableConfig:
     }
 
 
+def regenerates(program: Program, run: Run | RunRequest) -> bool:
+    """Whether a run branches with no input but the values of its route's dynamic segments."""
+    return run.from_checkpoint is not None and run.input.keys() <= {*program.route.params}
+
+
 def input_of(program: Program, run: Run) -> object:
-    """The graph's input. A branch with none goes on from its checkpoint, which regenerates what followed it."""
-    return None if run.from_checkpoint and not run.input else program.prepare(run.input)
+    """The graph's input. With None, it goes on from its checkpoint."""
+    return None if regenerates(program, run) else program.prepare(run.input)
 
 
 async def take_turn(

@@ -9,7 +9,7 @@ from threadyard.runs.executions import Executions
 from threadyard.runs.membership import Membership
 from threadyard.runs.schedule import run_due_jobs
 from threadyard.runs.services import Services
-from threadyard.storage import replicas, threads
+from threadyard.storage import replicas, runs, threads
 from threadyard.storage.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,7 @@ class Upkeep:
         database, strays = self._services.database, await self._executions.reconcile(self._deletions.tasks)
         if not self._takes_work:
             return
+        await database.transact(runs.offer_stranded)
         await self._executions.adopt(strays)
         if (retention := self._services.app.config.server.thread_retention) != "forever":
             await database.transact(threads.expire, retention)

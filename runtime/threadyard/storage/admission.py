@@ -32,6 +32,10 @@ class NoSuchCheckpoint(Exception):
     """The thread's history has no checkpoint of that id."""
 
 
+class CannotRegenerate(Exception):
+    """The checkpoint is another route's, or the thread has a subgraph with a memory of its own."""
+
+
 class RunInFlight(Exception):
     """The thread already has a run."""
 
@@ -86,6 +90,8 @@ class RunRequest:
     """Of the thread that the caller was authorised for."""
     on_busy: OnBusy = "reject"
     from_checkpoint: str | None = None
+    regenerates: bool = False
+    """It adds no input, and takes the steps that followed the checkpoint again."""
 
 
 @dataclass(frozen=True)
@@ -118,8 +124,7 @@ def admit(
         raise threads.ThreadBeingDeleted
     if earlier := _keyed(connection, thread, request) or _started(connection, thread, placement):
         return earlier
-    if request.from_checkpoint is not None and not checkpoints.named(connection, thread.id, request.from_checkpoint):
-        raise NoSuchCheckpoint
+    _check_branch(connection, request)
     if thread.run_id is not None and request.on_busy == "reject":
         raise RunInFlight
     pause = Pause.model_validate(thread.pause) if thread.pause else None
@@ -156,6 +161,18 @@ def resume(connection: Connection, request: ResumeRequest, placement: Placement)
     return _begin(
         connection, thread, RunRequest(thread.id, pause.route, {}, None, request.caller), placement, resumption
     )
+
+
+def _check_branch(connection: Connection, request: RunRequest) -> None:
+    if request.from_checkpoint is None:
+        return
+    if (point := checkpoints.named(connection, request.thread_id, request.from_checkpoint)) is None:
+        raise NoSuchCheckpoint
+    # LangGraph would have such a subgraph go on with the old branch's task, under the old branch's command keys.
+    if request.regenerates and (
+        point.route != request.route or checkpoints.has_subgraph_memory(connection, request.thread_id)
+    ):
+        raise CannotRegenerate
 
 
 def _begin(

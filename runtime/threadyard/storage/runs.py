@@ -132,14 +132,20 @@ def finish(connection: Connection, run: Run, outcome: Outcome, history: int | No
     if pause:
         return False
     drop_commands(connection, lease.thread_id)
-    # Pruning reads the whole history, so it waits until there is a tenth too much.
-    if history and position > history and position % max(history // 10, 1) == 0:
-        pruning.keep_runs(connection, lease.thread_id, position - history + 1)
+    if history:
+        pruning.keep_runs(connection, lease.thread_id, position, history)
     return bool(queued) and _offer_next(connection, lease.thread_id)
 
 
 def drop_commands(connection: Connection, thread_id: str) -> None:
     connection.execute(_DROP_COMMANDS, {"thread": thread_id})
+
+
+def offer_stranded(connection: Connection) -> None:
+    """Go on with the queues of threads that a replica of an earlier format has freed, since it knows of none."""
+    stranded = select(_thread.id).where(_thread.queued > 0, _thread.run_id.is_(None), _thread.pause.is_(None))
+    for thread_id in connection.scalars(stranded.with_for_update(skip_locked=True)).all():
+        _offer_next(connection, thread_id)
 
 
 def _offer_next(connection: Connection, thread_id: str) -> bool:

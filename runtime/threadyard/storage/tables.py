@@ -70,6 +70,7 @@ threads = Table(
     Column("routes", JSON, nullable=False),
     *_usage(),
     Column("queued", Integer, nullable=False, server_default="0"),
+    Index("threads_by_queued", "queued"),
     Index("threads_by_age", "created_at", "incarnation"),
     Index("threads_by_subject", "subject", "created_at", "incarnation"),
     Index("threads_by_use", "updated_at"),
@@ -149,7 +150,8 @@ checkpoints = Table(
 segments = Table(
     "segments",
     schema,
-    Column("thread_id", Text, primary_key=True),
+    # A replica of an earlier format deletes a thread without knowing of this table.
+    Column("thread_id", Text, ForeignKey("threads.id", ondelete="CASCADE"), primary_key=True),
     Column("namespace", Text, primary_key=True),
     Column("channel", Text, primary_key=True),
     Column("stop", BigInteger, primary_key=True),

@@ -21,7 +21,16 @@ builder = StateGraph(State).add_node("write", lambda state: {"note": state["note
 inner = builder.add_edge(START, "write").compile()
 graph = StateGraph(State).add_node("outer", lambda state: inner.invoke(state)).add_edge(START, "outer")
 """
+OWN_MEMORY = """\
+from langgraph.graph import START, MessagesState, StateGraph
+
+inner = StateGraph(MessagesState).add_node("none", lambda _: {}).add_edge(START, "none").compile(checkpointer=True)
+graph = StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner")
+"""
 APP = CODER | {
+    "src/app/remembers/index.py": OWN_MEMORY,
+    "src/app/teams/[team]/agent.yaml": "model: gpt-5.4-mini\n",
+    "src/tools/team.py": "from threadyard import Context\n\n\nasync def team(ctx: Context):\n    return ctx.params\n",
     "threadyard.yaml": "permissions: {allow: {bash: [sh]}}\nserver: {history: {runs: 4}}\n",
     "src/app/coder/state.py": "from pydantic import BaseModel\n\n\nclass State(BaseModel):\n    topic: str = ''\n",
     "src/app/notes/index.py": NOTES,
@@ -86,6 +95,27 @@ async def test_regenerating_runs_the_command_again_and_rolls_back_no_file(api, s
     for count in (2, 3):
         messages = (await run(api, thread, {"checkpoint": point})).json()["messages"]
         assert (len(messages), int(json.loads(messages[2]["content"])["stdout"])) == (4, count)
+
+
+async def test_regenerating_takes_the_routes_segments(api, scripted, thread):
+    scripted.add(Script().user(thread).call("team").reply("", quote_result=True))
+    route = "/teams/[team]#agent"
+    await run(api, thread, {"route": route, "input": {"team": "red", **api.body(thread)["input"]}})
+    point = next(each["checkpoint_id"] for each in await history(api, thread) if each["next"] == ["tools"])
+
+    again = (await run(api, thread, {"route": route, "checkpoint": point, "input": {"team": "red"}})).json()
+
+    assert [json.loads(text) for text in texts(again)[2:]] == [{"team": "red"}] * 2
+
+
+@pytest.mark.parametrize("route", ["/coder#agent", "/remembers#graph"])
+async def test_another_routes_steps_and_a_subgraph_that_remembers_are_not_regenerated(api, thread, route):
+    await api.wait(thread, "history: one", route=route)
+    point = (await history(api, thread))[1]["checkpoint_id"]
+
+    refused = await run(api, thread, {"route": "/remembers#graph", "checkpoint": point})
+
+    assert code(refused) == (409, "cannot_regenerate")
 
 
 async def test_a_branch_leaves_a_parked_turn_and_its_approval_behind(api, scripted, thread):

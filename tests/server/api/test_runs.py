@@ -102,6 +102,25 @@ async def test_interrupting_cancels_what_came_before_and_keeps_every_message(api
     assert await asked(api, thread) == [thread, "queued: passed over", "queued: last"]
 
 
+async def test_a_regeneration_that_is_interrupted_in_the_queue_rewinds_nothing(api, scripted, thread):
+    await api.wait(thread, "queued: first")
+    point = (await api.get(f"{thread_path(thread)}/history")).json()["checkpoints"][1]["checkpoint_id"]
+
+    async with busy(api, scripted, thread):
+        await (await send(api, thread, {"route": api.route, "checkpoint": point})).aclose()
+        await output(await send(api, thread, api.body("queued: last"), "interrupt"))
+
+    assert await asked(api, thread) == ["queued: first", thread, "queued: last"]
+
+
+async def test_a_queue_goes_on_after_a_replica_that_knows_of_none_has_freed_the_thread(api, server, scripted, thread):
+    async with busy(api, scripted, thread):
+        queued = await send(api, thread, api.body("queued: stranded"))
+        server.query("UPDATE threads SET run_id = NULL, status = 'idle' WHERE id = ?", thread)
+
+        assert (await output(queued))["messages"][-1]["content"] == "Heard."
+
+
 async def test_the_queue_waits_for_a_parked_turn(api, scripted, thread):
     async with busy(api, scripted, thread, lambda step: step.call("runBash", command="true").reply("Ran.")) as first:
         queued = await send(api, thread, api.body("queued: after"))

@@ -148,6 +148,33 @@ async def test_pruning_keeps_what_a_delta_channel_is_rebuilt_from(database):
     assert state["log"] == [0, "node", 1, "node", 2, "node", 3, "node"]
 
 
+class Both(Deltas, MessagesState):
+    pass
+
+
+async def test_a_graph_with_a_delta_channel_shares_a_thread_and_stores_each_message_once(database):
+    delta = graph_of(Both, lambda _: {"log": ["node"], "messages": [AIMessage(LONG)]})
+    for number in range(6):
+        await turn(database, delta, {"log": [number]})
+    assert await item_bytes(database) < 6 * 2 * len(LONG)
+
+    other = graph_of(TypedDict("Text", {"text": str}), lambda _: {})
+    for _ in range(4):
+        await turn(database, other, {"text": "kept"}, history=2)
+
+    assert (await turn(database, delta, {"log": [6]}))["log"][::2] == [*range(7)]
+    assert (await turn(database, other, {})) == {"text": "kept"}
+
+
+async def test_pruning_goes_on_whichever_runs_get_to_it(database):
+    graph = graph_of(Mixed, lambda _: {})
+
+    for position in range(1, 28):
+        await turn(database, graph, {"log": [position]}, history=20 if position % 2 else None)
+
+    assert len(await history_of(Checkpointer(database), graph)) <= 3 * 22
+
+
 async def test_the_sync_methods_work_in_a_thread_and_refuse_to_stall_the_loop(database):
     saver = Checkpointer(database, (await admit(database)).lease)
     graph = graph_of(Mixed, lambda _: {"log": ["node"]}).copy({"checkpointer": saver})

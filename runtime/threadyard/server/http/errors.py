@@ -13,6 +13,7 @@ from threadyard.runs.replay import ResultExpired
 from threadyard.runs.replica import ShuttingDown
 from threadyard.server.http.encoding import Json, ResponseModel
 from threadyard.storage.admission import (
+    CannotRegenerate,
     IdempotencyKeyReused,
     NoSuchCheckpoint,
     NothingPending,
@@ -72,6 +73,12 @@ _REFUSALS: Mapping[type[Exception], tuple[int, str, str]] = {
         404,
         "checkpoint_not_found",
         "The thread's history has no such checkpoint, or the route keeps none. Take an id from the thread's history.",
+    ),
+    CannotRegenerate: (
+        409,
+        "cannot_regenerate",
+        "The checkpoint is another route's, or the thread has a subgraph with checkpointer=True. "
+        "Branch from before the message, and send it again as the input.",
     ),
     ResultExpired: (410, "result_expired", "The run has ended, and its result has since left the thread's history."),
     ThreadBeingDeleted: (409, "thread_being_deleted", "The thread is still being deleted. Try again shortly."),

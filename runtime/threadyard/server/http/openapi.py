@@ -16,7 +16,7 @@ _CODES = {
     "run_not_found checkpoint_not_found",
     409: "run_in_flight no_run_in_flight run_cancelled resume_required resume_in_progress stale_interrupt "
     "interrupt_set_mismatch thread_route_unknown thread_being_deleted idempotency_key_reused "
-    "not_a_candidate file_unreadable",
+    "not_a_candidate file_unreadable cannot_regenerate",
     410: "result_expired",
     413: "body_too_large",
     429: "too_many_runs",
@@ -34,7 +34,8 @@ POLICY = "thread_access_denied thread_access_failed database_unavailable"
 THREAD = f"{POLICY} invalid_thread_id thread_not_found"
 CONTENT = f"{THREAD} thread_route_unknown tenant_required middleware_failed"
 _ADMISSION = f"{CONTENT} run_in_flight thread_being_deleted shutting_down too_many_runs server_busy run_handed_over"
-RUN = f"{_ADMISSION} route_not_found resume_required idempotency_key_reused checkpoint_not_found result_expired"
+_BRANCH = "checkpoint_not_found cannot_regenerate"
+RUN = f"{_ADMISSION} {_BRANCH} route_not_found resume_required idempotency_key_reused result_expired"
 RESUME = f"{_ADMISSION} resume_in_progress stale_interrupt interrupt_set_mismatch"
 
 

@@ -74,7 +74,10 @@ class Checkpointer(BlockingSaver):
 
         if (found := await self._quick.transact(read)) is None or (decoded := self.codec.decode(found)) is None:
             return None
-        (step, _, writes), (checkpoint, self._bases[key]) = found, decoded
+        (step, _, writes), (checkpoint, base) = found, decoded
+        # A look at an earlier checkpoint, as for a DeltaChannel, does not change which one the next step follows.
+        if step_id is None or key not in self._bases:
+            self._bases[key] = base
         for write in writes:
             if write.channel not in WRITES_IDX_MAP:
                 self.results.report(step.id, position_in(write.task_path), Outcome.STORED)

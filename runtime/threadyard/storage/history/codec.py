@@ -26,6 +26,8 @@ class Base:
     versions: Mapping[str, object] = field(default_factory=dict)
     inline: Mapping[str, object] = field(default_factory=dict)
     stored: Mapping[str, Stored] = field(default_factory=dict)
+    deltas: Mapping[str, object] = field(default_factory=dict)
+    """LangGraph's counters, for the channels that are rebuilt from earlier checkpoints."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,10 @@ class Codec:
                 segments.append(Segment(namespace, name, start, free[name], self.pack(new)))
         state = (_HAS_REFS if stored else b"") + self.pack({**checkpoint, "channel_values": inline})
         refs = {name: each.ref for name, each in stored.items()} or None
-        whole = not metadata.get(_NEEDS_HISTORY)
-        step = Step(namespace, checkpoint["id"], parent_id, run_id, whole, self.pack(metadata), state, refs)
-        return Encoded(step, segments, Base(step.id, {**checkpoint["channel_versions"]}, inline, stored))
+        deltas = {name: counts for name, counts in base.deltas.items() if name in others} | _deltas(metadata)
+        described = self.pack({**metadata, _NEEDS_HISTORY: deltas} if deltas else metadata)
+        step = Step(namespace, checkpoint["id"], parent_id, run_id, not deltas, described, state, refs)
+        return Encoded(step, segments, Base(step.id, {**checkpoint["channel_versions"]}, inline, stored, deltas))
 
     def decode(self, found: Found) -> tuple[Checkpoint, Base] | None:
         """None if the checkpoint was pruned while it was being read."""
@@ -86,9 +89,14 @@ class Codec:
         except KeyError:
             return None
         row = self.unpack(found.step.state.removeprefix(_HAS_REFS))
-        base = Base(found.step.id, {**row["channel_versions"]}, row["channel_values"], stored)
+        deltas = {} if found.step.whole else _deltas(self.unpack(found.step.metadata))
+        base = Base(found.step.id, {**row["channel_versions"]}, row["channel_values"], stored, deltas)
         values = {**base.inline, **{name: diffs.joined(each, self.unpack) for name, each in stored.items()}}
         return cast(Checkpoint, {**row, "channel_values": values}), base
+
+
+def _deltas(metadata: Mapping[str, Any]) -> dict[str, object]:
+    return {**(metadata.get(_NEEDS_HISTORY) or {})}
 
 
 def _of_other_graphs(checkpoint: Checkpoint, parent: Base) -> set[str]:

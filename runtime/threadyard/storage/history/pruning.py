@@ -19,6 +19,13 @@ _STEPS = (
     .where(_step.thread_id == bindparam("thread"))
     .order_by(_step.position)
 )
+_OLDEST_RUN = (
+    select(runs.c.position)
+    .join_from(checkpoints, runs, runs.c.id == _step.run_id)
+    .where(_step.thread_id == bindparam("thread"), _step.namespace == "")
+    .order_by(_step.position)
+    .limit(1)
+)
 _DROP_STRAY_WRITES = writes.delete().where(
     _write.thread_id == bindparam("thread"),
     ~exists().where(
@@ -27,8 +34,12 @@ _DROP_STRAY_WRITES = writes.delete().where(
 )
 
 
-def keep_runs(connection: Connection, thread_id: str, first: int) -> None:
-    """Drop the checkpoints of the runs before this position, apart from those that the latest state is read from."""
+def keep_runs(connection: Connection, thread_id: str, last: int, count: int) -> None:
+    """Keep the checkpoints of `count` runs up to the position `last`, and those that the latest state is read from."""
+    first = last - count + 1
+    # Pruning reads the whole history, so it waits until there is a tenth too much.
+    if first <= 1 or (connection.scalar(_OLDEST_RUN, {"thread": thread_id}) or 0) >= first - count // 10:
+        return
     recent = set(connection.scalars(select(runs.c.id).where(runs.c.thread_id == thread_id, runs.c.position >= first)))
     # A namespace with a task's id, after a colon, ends with the task. One without is a subgraph's own memory.
     _keep(connection, thread_id, lambda row, latest: row.run_id in recent or (latest and ":" not in row.namespace))

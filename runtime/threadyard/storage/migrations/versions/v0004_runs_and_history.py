@@ -1,7 +1,7 @@
 """Runs that wait and that stay, and checkpoints that share their items. Earlier checkpoints are read as they are."""
 
 from alembic import op
-from sqlalchemy import JSON, BigInteger, Column, Double, Integer, LargeBinary, Text
+from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Integer, LargeBinary, Text
 
 revision = "0004"
 down_revision = "0003"
@@ -9,6 +9,7 @@ down_revision = "0003"
 
 def upgrade() -> None:
     op.add_column("threads", Column("queued", Integer, nullable=False, server_default="0"))
+    op.create_index("threads_by_queued", "threads", ["queued"])
     for column in (
         Column("position", Integer, nullable=False, server_default="0"),
         Column("started_at", Double),
@@ -21,7 +22,7 @@ def upgrade() -> None:
     op.add_column("checkpoints", Column("refs", JSON))
     op.create_table(
         "segments",
-        Column("thread_id", Text, primary_key=True),
+        Column("thread_id", Text, ForeignKey("threads.id", ondelete="CASCADE"), primary_key=True),
         Column("namespace", Text, primary_key=True),
         Column("channel", Text, primary_key=True),
         Column("stop", BigInteger, primary_key=True),
