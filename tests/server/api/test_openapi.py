@@ -135,7 +135,7 @@ async def test_generated_requests_get_no_500_and_only_documented_answers(server,
     schema = schemathesis.openapi.from_dict(document)
     served = Counter()
     async with server.client(TOKEN) as api:
-        await api.turn("known", "fuzz")
+        run_id = (await api.wait("known", "fuzz")).headers["x-run-id"]
 
     def fuzz(operation):
         @settings(
@@ -150,6 +150,8 @@ async def test_generated_requests_get_no_500_and_only_documented_answers(server,
         def attempt(case, steered, history):
             if steered:
                 steer(case, "doomed" if case.method.upper() == "DELETE" else "known", history)
+                if "run_id" in (case.path_parameters or ()):
+                    case.path_parameters["run_id"] = run_id
             response = case.call(base_url=server.url, headers=AUTH)
             case.validate_response(response, checks=CHECKS)
             if response.status_code >= 400:

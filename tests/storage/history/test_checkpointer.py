@@ -163,7 +163,7 @@ async def test_a_graph_with_a_delta_channel_shares_a_thread_and_stores_each_mess
         await turn(database, other, {"text": "kept"}, history=2)
 
     assert (await turn(database, delta, {"log": [6]}))["log"][::2] == [*range(7)]
-    assert (await turn(database, other, {})) == {"text": "kept"}
+    assert (await history_of(Checkpointer(database), other))[0].values == {"text": "kept"}
 
 
 async def test_pruning_goes_on_whichever_runs_get_to_it(database):
