@@ -27,10 +27,11 @@ from langgraph.graph import START, MessagesState, StateGraph
 inner = StateGraph(MessagesState).add_node("none", lambda _: {}).add_edge(START, "none").compile(checkpointer=True)
 graph = StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner")
 """
+TEAM = "from threadyard import Context\n\n\nasync def team(ctx: Context):\n    return dict(ctx.params)\n"
 APP = CODER | {
     "src/app/remembers/index.py": OWN_MEMORY,
     "src/app/teams/[team]/agent.yaml": "model: gpt-5.4-mini\n",
-    "src/tools/team.py": "from threadyard import Context\n\n\nasync def team(ctx: Context):\n    return dict(ctx.params)\n",
+    "src/tools/team.py": TEAM,
     "threadyard.yaml": "permissions: {allow: {bash: [sh]}}\nserver: {history: {runs: 4}}\n",
     "src/app/coder/state.py": "from pydantic import BaseModel\n\n\nclass State(BaseModel):\n    topic: str = ''\n",
     "src/app/notes/index.py": NOTES,
