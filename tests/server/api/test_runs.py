@@ -115,7 +115,7 @@ async def test_a_regeneration_that_is_interrupted_in_the_queue_rewinds_nothing(a
 
 async def test_a_queue_goes_on_after_a_replica_that_knows_of_none_has_freed_the_thread(api, server, scripted, thread):
     async with busy(api, scripted, thread):
-        queued = await send(api, thread, api.body("queued: stranded"))
+        queued = await send(api, thread, api.body("queued: 7"))
         server.query("UPDATE threads SET run_id = NULL, status = 'idle' WHERE id = ?", thread)
 
         assert (await output(queued))["messages"][-1]["content"] == "Heard."
