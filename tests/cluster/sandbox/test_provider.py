@@ -142,7 +142,7 @@ async def test_a_command_outlasts_dropped_connections_and_an_api_outage(make_pro
 
 async def test_150_shells_are_open_at_once(provider, thread):
     async with provider.open(thread.name, "Ticket/42"):
-        claim, shells = provider._awake[thread.name]._claim, []
+        claim, shells = provider._awake[thread.name]._resource, []
         try:
             for _ in range(15):
                 shells += await asyncio.gather(*(claim.connect() for _ in range(10)))
