@@ -1,14 +1,14 @@
-"""Find and count threads by their metadata, status and creator."""
+"""Find and count threads by their metadata, title, status and creator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, and_, case, func, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, case, func, literal, or_, select, tuple_
 
 from threadyard.storage.labels import AnyOf, Labels
 from threadyard.storage.tables import thread_labels, threads
-from threadyard.storage.threads import STATELESS, Thread
+from threadyard.storage.threads import STATELESS, Position, Thread, ThreadStatus
 
 Status = Literal["idle", "busy", "interrupted", "error"]
 SortKey = Literal["thread_id", "status", "created_at", "updated_at", "state_updated_at"]
@@ -23,6 +23,7 @@ _STATUS = case(
     (_thread.last_error.is_not(None), "error"),
     else_="idle",
 )
+_SEARCH_TEXT = func.coalesce(_thread.search_text, func.lower(_thread.id))
 _ORDERS: dict[SortKey, ColumnElement[Any]] = {
     "thread_id": _thread.id,
     "status": _STATUS,
@@ -40,6 +41,11 @@ class Criteria:
     subject: str | None = None
     tenant: str | None = None
     """Threads that have none recorded match any."""
+    words: frozenset[str] = frozenset()
+    """From `titles.words`. Each must be in the title or the id."""
+    failed: bool | None = None
+    owned: bool | None = None
+    """Whether it has a subject."""
 
 
 def status_of(thread: Thread) -> Status:
@@ -55,6 +61,29 @@ def search(
     order = [each.desc() if descending else each for each in (_ORDERS[sort_by], _thread.incarnation)]
     query = select(threads).where(*_conditions(connection, criteria)).order_by(*order).limit(limit).offset(offset)
     return [Thread.of(row) for row in connection.execute(query)]
+
+
+def newest(
+    connection: Connection,
+    criteria: Criteria,
+    limit: int,
+    *,
+    status: ThreadStatus | None,
+    before: Position | None,
+    where: Sequence[ColumnElement[bool]] = (),
+) -> list[Thread]:
+    """A page of Threadyard's own listing, whose `status` is the stored one."""
+    query = select(threads).where(*_conditions(connection, criteria), *where)
+    if status is not None:
+        query = query.where(_thread.status == status)
+    if before is not None:
+        query = query.where(tuple_(_thread.created_at, _thread.incarnation) < tuple_(*map(literal, before)))
+    query = query.order_by(_thread.created_at.desc(), _thread.incarnation.desc()).limit(limit)
+    return [Thread.of(row) for row in connection.execute(query)]
+
+
+def ids(connection: Connection, criteria: Criteria) -> set[str]:
+    return set(connection.scalars(select(_thread.id).where(*_conditions(connection, criteria))))
 
 
 def count(connection: Connection, criteria: Criteria) -> int:
@@ -76,6 +105,11 @@ def _conditions(connection: Connection, criteria: Criteria) -> list[ColumnElemen
         found.append(_thread.subject == criteria.subject)
     if criteria.tenant is not None:
         found.append((_thread.tenant == criteria.tenant) | _thread.tenant.is_(None))
+    if criteria.owned is not None:
+        found.append(_thread.subject.is_not(None) if criteria.owned else _thread.subject.is_(None))
+    if criteria.failed is not None:
+        found.append(_thread.last_error.is_not(None) if criteria.failed else _thread.last_error.is_(None))
+    found += (_SEARCH_TEXT.contains(word, autoescape=True) for word in criteria.words)
     return [*found, *_labelled(connection, criteria.labels)]
 
 
