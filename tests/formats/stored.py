@@ -18,6 +18,8 @@ from threadyard.testing import Script, ScriptedModel
 FOLDER = Path(__file__).parent
 SCHEMA = {"THREADYARD_DATABASE_SCHEMA": "stored"}
 APP = {"src/app/coder/agent.yaml": "model: gpt-5.4-mini\n", "workspace/": ""}
+# Or the stored entries would expire.
+APP["threadyard.yaml"] = "server: {audit: {retention: forever}}\n"
 APP["src/app/keeper/agent.yaml"] = "model: gpt-5.4-mini\nmemory: {scope: [route]}\n"
 KEEPER = "/keeper#agent"
 ASSISTANT = "0b5e7a52-3c1d-4f6e-9a70-5d2c8e41b9f3"
@@ -48,6 +50,7 @@ async def fill(server, model):
         await api.post("/threads", json={"metadata": {"title": "Ünused"}})
         await api.resume("granted", (await api.turn("granted", "stored granted")).all("interrupt"), "always")
         await api.turn("parked", "stored parked")
+        await api.patch("/threads/parked", json={"title": "Rénamed"})
         await api.turn("fact", "stored fact", route=KEEPER)
         await api.delete_thread("fact")
         async with sdk(server) as client:
@@ -81,6 +84,21 @@ async def check_langgraph(client, version):
         assert (await client.runs.list("Done/é"))[0]["metadata"]["by"] == "sdk"
 
 
+async def check_records(api, version):
+    """The audit trail and the usage ledger, which begin with format 0009."""
+    found = (await api.get("/audit", params={"thread": "fact"})).json()["entries"]
+    granted = (await api.get("/audit", params={"action": "grant.added"})).json()["entries"]
+    if version < "0009":
+        assert found == granted == []
+        return
+    assert [each["action"] for each in found] == ["run.started", "run.ended", "thread.deleted"]
+    assert [(each["thread_id"], each["details"]) for each in granted] == [
+        ("granted", {"gate": "bash", "pattern": "true"})
+    ]
+    day = found[0]["time"][:10]
+    assert (await api.get("/usage", params={"since": day, "until": day})).json()["usage"][0]["input_tokens"] > 0
+
+
 async def check(start, model, version):
     # Before the server, which takes up the run in flight as it starts.
     model.add(SCRIPT)
@@ -88,8 +106,20 @@ async def check(start, model, version):
     async with sdk(server) as client:
         await check_langgraph(client, version)
     async with server.client() as api:
+        await check_records(api, version)
         listed = (await api.get("/threads")).json()["threads"]
         assert (len(listed), [each["metadata"] for each in listed].count({"title": "Ünused"})) == (5, 1)
+        titles = {each["thread_id"]: each["title"] for each in listed if each["title"]}
+        parked = "Rénamed" if version >= "0008" else "stored parked"
+        assert titles == {
+            "Done/é": "stored hello",
+            "granted": "stored granted",
+            "in flight": "stored in flight",
+            "parked": parked,
+        }
+        [found] = (await api.get("/threads", params={"q": "HELLO done/É"})).json()["threads"]
+        assert found["thread_id"] == "Done/é"
+        assert (await api.get("/threads", params={"q": "done/e"})).json()["threads"] == [found]
         repeated = (await api.wait("Done/é", "stored hello", key="k")).json()
         assert [message["content"] for message in repeated["messages"]] == ["stored hello", "Héllo 🧵"]
         assert [message["role"] for message in await api.messages("granted")] == [

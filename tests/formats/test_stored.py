@@ -1,12 +1,11 @@
 import gzip
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from kind.postgres import query
+from tests.cli.running import cli
 from tests.formats.stored import APP, FOLDER, SCHEMA, check
-from tests.serving import THREADYARD, environment
 from threadyard.storage import migrations
 
 VERSIONS = sorted(file.name[1:5] for file in Path(migrations.__file__).with_name("versions").glob("v*.py"))
@@ -31,15 +30,12 @@ async def test_every_format_opens_whole(version, database_url, postgres, start_s
 async def test_sqlite_is_moved_into_postgres_whole_and_only_once(version, postgres, start_server, scripted, tmp_path):
     url, file = postgres.new_database(), restore_sqlite(version, tmp_path / "old.db")
 
-    def move():
-        command = [THREADYARD, "db", "move", "--cwd", tmp_path, "--from", file]
-        return subprocess.run(
-            command, env=environment(DATABASE_URL=url, **SCHEMA), capture_output=True, text=True, check=False
-        )
+    def move(status):
+        return cli(tmp_path, "db", "move", "--from", file, status=status, DATABASE_URL=url, **SCHEMA)
 
-    first, second = move(), move()
+    first, second = move(0), move(2)
 
-    assert (first.returncode, "threads: 5" in first.stdout) == (0, True), first.stderr
-    assert (second.returncode, "nothing was copied" in second.stderr) == (2, True)
+    assert "threads: 5" in first.stdout, first.stderr
+    assert "nothing was copied" in second.stderr
     assert query(url, "SELECT count(*) FROM stored.threads") == [(5,)]
     await check(lambda: start_server(APP, DATABASE_URL=url, **SCHEMA), scripted, version)

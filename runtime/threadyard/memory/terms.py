@@ -5,26 +5,21 @@ locale; nothing in a query can be syntax; and one namespace's words neither slow
 """
 
 import hashlib
-import unicodedata
 from collections.abc import Iterable
 
 import regex
 
+from threadyard.storage.folding import plain
+
 # These scripts put no spaces between words, so each character and each pair counts as one.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
 _WORD = regex.compile(rf"({_UNSPACED}+)|([[\p{{L}}\p{{N}}\p{{M}}]--{_UNSPACED}]+)", regex.VERSION1)
-_ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
-
-
-def fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
 
 
 def words(text: str) -> list[str]:
     """The words of a text: each once, in order, without case or accents."""
     found: list[str] = []
-    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", fold(text))))
-    for unspaced, word in _WORD.findall(plain):
+    for unspaced, word in _WORD.findall(plain(text)):
         found += [word] if word else [*(unspaced[at : at + 2] for at in range(len(unspaced) - 1)), *unspaced]
     return list(dict.fromkeys(found))
 

@@ -10,6 +10,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Date,
     Double,
     ForeignKey,
     Index,
@@ -18,9 +19,12 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    column,
     false,
 )
 from sqlalchemy.sql.expression import FunctionElement
+
+from threadyard.storage.any_name import AnyName
 
 
 class Now(FunctionElement[float]):
@@ -76,6 +80,9 @@ threads = Table(
     Column("ttl", Double),
     Column("ttl_strategy", Text),
     Column("pruned_at", Double),
+    Column("title", Text),
+    # The title and the id without case or accents: see titles.py. Null where an earlier release made the thread.
+    Column("search_text", Text),
     Index("threads_by_ttl", "ttl"),
     Index("threads_by_queued", "queued"),
     Index("threads_by_age", "created_at", "incarnation"),
@@ -326,4 +333,71 @@ store_items = Table(
     Column("vectors", LargeBinary),
     Index("store_items_by_name", "tenant", "namespace", "key", unique=True),
     Index("store_items_by_expiry", "expires_at"),
+)
+
+
+def _index_where_set(name: str, *columns: str, unique: bool = False) -> Index:
+    is_set = column(columns[0]).is_not(None)
+    return Index(name, *columns, unique=unique, sqlite_where=is_set, postgresql_where=is_set)
+
+
+# It has no foreign key, since an entry outlives its thread. Migration 0009 adds a trigger that refuses an update.
+audit = Table(
+    "audit",
+    schema,
+    Column("position", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("subject", AnyName),
+    Column("tenant", AnyName),
+    Column("thread_id", AnyName),
+    Column("run_id", AnyName),
+    Column("once", LargeBinary),
+    Column("details", JSON, nullable=False),
+    Index("audit_by_age", "created_at", "position"),
+    Index("audit_by_action", "action", "position"),
+    _index_where_set("audit_by_thread", "thread_id", "position"),
+    _index_where_set("audit_by_subject", "subject", "position"),
+    _index_where_set("audit_by_tenant", "tenant", "position"),
+    _index_where_set("audit_once", "once", unique=True),
+    # Or SQLite would use positions again once every entry had expired, and a reader's cursor would skip them.
+    sqlite_autoincrement=True,
+)
+
+# Tokens and sandbox time, which outlive their threads. Rows are added, and later merged: see ledger.py.
+usage = Table(
+    "usage",
+    schema,
+    Column("position", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("day", Date, nullable=False),
+    Column("tenant", AnyName, nullable=False),
+    # What the daily budget is counted by. It is cleared once the day is over.
+    Column("caller_key", Text),
+    Column("merged", Boolean, nullable=False, server_default=false()),
+    *_usage(),
+    Column("sandbox_seconds", Double, nullable=False, server_default="0"),
+    Index("usage_by_day", "day", "tenant"),
+    Index("usage_by_merged", "merged"),
+    _index_where_set("usage_by_caller", "caller_key", "day"),
+)
+
+# The sandboxes that are awake or waking, and the replicas that are using each: see awake.py.
+awake_sandboxes = Table(
+    "awake_sandboxes",
+    schema,
+    Column("thread_id", Text, ForeignKey("threads.id", ondelete="CASCADE"), primary_key=True),
+    Column("period", Text, nullable=False),
+    Column("tenant", AnyName, nullable=False),
+    Column("caller_key", Text),
+    Column("awake_until", Double, nullable=False),
+    Column("counted_until", Double),
+    Column("stopping_until", Double),
+    Index("awake_sandboxes_by_caller", "caller_key"),
+)
+
+sandbox_holds = Table(
+    "sandbox_holds",
+    schema,
+    Column("thread_id", Text, ForeignKey("awake_sandboxes.thread_id", ondelete="CASCADE"), primary_key=True),
+    Column("replica", Text, primary_key=True),
 )
