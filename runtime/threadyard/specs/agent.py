@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from threadyard.specs.base import Portable, rule, rules
+from threadyard.specs.base import JsonObject, Portable, rule, rules
+from threadyard.specs.mcp import McpServer
 from threadyard.specs.memory import MemorySpec
 from threadyard.specs.model import Fallback, ModelSpec
 from threadyard.specs.units import Duration
@@ -13,6 +14,7 @@ from threadyard.specs.units import Duration
 NAME_PATTERN = "^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"
 NAME_HINT = "a name is up to 63 letters, digits, - and _, and starts with a letter or digit"
 NAMED = rules(rule(f"self.all(name, name.matches('{NAME_PATTERN}'))", NAME_HINT))
+_ANY_OBJECT: JsonObject = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=63)]
 ToolNames = Annotated[tuple[Annotated[str, Field(min_length=1, max_length=64)], ...], Field(max_length=128)]
@@ -45,10 +47,12 @@ class DelegationSpec(Portable):
     default: Literal["allow", "deny", "approve"] = "allow"
     """The action for a subagent that has no rule. Omitted: allow."""
     rules: dict[str, RuleSpec] = Field(default_factory=dict, max_length=64)
-    """By subagent's name."""
+    """The rule for each subagent, by its name."""
 
 
 class Skill(Portable):
+    """Instructions that the model loads only when it needs them."""
+
     description: str = Field(min_length=1)
     """When to use the skill. It is all that the model sees before choosing it."""
     instructions: str
@@ -63,11 +67,15 @@ class AgentSpec(ModelSpec):
     description: str | None = None
     """What the agent is for, in a sentence. A parent chooses among its subagents by it."""
     retry: Retry = Retry()
-    """For model calls that fail in a way that may pass."""
+    """How a model call is tried again after a failure that may be temporary."""
     max_steps: int = Field(200, ge=1, le=10_000)
     """The most model calls in one turn. Omitted: 200."""
     tools: ToolsSpec = ToolsSpec()
     """Which tools the model has, and which need approval."""
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict, max_length=16, json_schema_extra=NAMED)
+    """MCP servers by name. The model gets each tool as <name>_<tool>."""
+    response_format: JsonObject | None = Field(None, json_schema_extra=_ANY_OBJECT)
+    """The JSON Schema of an object. The agent answers with one, which is the output's structured_response."""
     subagents: dict[str, str] = Field(default_factory=dict, max_length=64, json_schema_extra=NAMED)
     """Agents to delegate to: the name that the model sees, and a sibling's name or a route's path."""
     delegation: DelegationSpec = DelegationSpec()

@@ -1,0 +1,1 @@
+"""Run the hooks of an app's own LangChain middleware."""
