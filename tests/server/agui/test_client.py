@@ -4,34 +4,18 @@ import json
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from tests.client import code, read_frames
-from tests.runs.graphs import GRAPHS
-from tests.serving import CODER, Server, until, write_app
+from tests.patience import PATIENCE
+from tests.serving import until
 from threadyard.testing import Script
 
 HERE = Path(__file__).parent
 URL = "/agui/%2Fcoder%23agent"
-APP = CODER | {
-    "threadyard.yaml": "permissions: {allow: {bash: [echo, sh]}}\n",
-    "src/app/coder/plan.md": "",
-    "src/app/coder/subagents/reader/agent.yaml": "model: gpt-5.4-mini\ntools: {allow: [listDir]}\n",
-}
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory, scripted):
-    install = ["npm", "install", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
-    subprocess.run(install, cwd=HERE, check=True, capture_output=True)
-    server = Server(write_app(tmp_path_factory.mktemp("app"), APP | GRAPHS), scripted.url).start()
-    yield server
-    server.kill()
 
 
 def converse(server, thread, *texts, path=URL):
     command = ["node", "converse.js", server.url + path, thread, *texts]
-    done = subprocess.run(command, cwd=HERE, capture_output=True, text=True, timeout=60, check=False)
+    done = subprocess.run(command, cwd=HERE, capture_output=True, text=True, timeout=PATIENCE, check=False)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
 
@@ -103,6 +87,8 @@ def test_an_interrupt_is_resumed_and_its_call_stays_one_card(server, scripted, t
     (asked,) = paused["interrupts"]
     assert (asked["reason"], asked["metadata"]["detail"]["command"]) == ("command", "printf approved")
     assert finished == {"type": "success"}
+    # Some clients add to a card's arguments.
+    assert json.loads("".join(event["delta"] for event in seen["events"] if event["type"] == "TOOL_CALL_ARGS"))
     assert [json.loads(call["function"]["arguments"]) for call in calls(seen)] == [{"command": "printf approved"}]
     assert "approved" in seen["messages"][-1]["content"]
 
@@ -162,6 +148,9 @@ async def test_an_image_reaches_the_model_and_bad_input_is_refused(server, scrip
     async with server.client() as api:
         assert '"success"' in (await api.post(URL, json=body)).text
         assert "data:image/png;base64,AAAA" in str(scripted.requests[-1])
-        assert code(await api.post(URL, json=body | {"messages": []})) == (400, "invalid_request")
+        assert code(await api.post(URL, json=body | {"messages": [], "threadId": "no such"})) == (
+            400,
+            "invalid_request",
+        )
         assert code(await api.post(URL, json=body | {"threadId": ""})) == (400, "invalid_thread_id")
         assert code(await api.post("/agui/nothing", json=body)) == (404, "route_not_found")

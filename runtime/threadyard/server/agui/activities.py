@@ -4,11 +4,14 @@ Of a subagent only names, states and plans are shown: no input, output or answer
 """
 
 from collections import deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ag_ui import core
+from langchain_core.messages import AnyMessage, ToolMessage
 
 from threadyard.agents.events import ToolOutput
+from threadyard.agents.models.content import text_of
 from threadyard.agents.subagent_events import (
     SubagentEvent,
     SubagentFailed,
@@ -18,6 +21,9 @@ from threadyard.agents.subagent_events import (
     SubagentToolCall,
     SubagentToolResult,
 )
+from threadyard.server.agui.ids import Cards
+
+PLAN, SUBAGENT = "b4.plan", "b4.subagent"
 
 _RECENT_TOOLS = 5
 _ERROR_CHARS = 400
@@ -63,21 +69,34 @@ class _Child:
 
 
 class Children:
-    def __init__(self) -> None:
+    def __init__(self, spent: Iterable[str]) -> None:
         self._children: dict[tuple[str, str, str, int], _Child] = {}
-        self._keys: set[str] = set()
+        self._cards = Cards(spent)
 
     def show(self, event: SubagentEvent) -> core.ActivitySnapshotEvent | None:
         identity = (event.call_id, event.subagent, event.route_id, event.depth)
         if isinstance(event, SubagentStart):
             # Providers use call ids again, at another step or depth, and each dispatch has a card of its own.
-            key = event.call_id if event.call_id not in self._keys else f"{event.call_id}~{len(self._keys)}"
-            self._keys.add(key)
+            key = self._cards.new(event.call_id)
             self._children[identity] = _Child(key, {"name": event.subagent, "depth": event.depth, "status": "running"})
         if (child := self._children.get(identity)) is None or not _apply(event, child):
             return None
         tools = [dict(tool) for _, tool in child.recent]
         return snapshot("subagent", child.key, {**child.content, "tools": tools, "totalToolCount": child.count})
+
+
+def spent_subagent_cards(history: Sequence[AnyMessage]) -> list[str]:
+    """The cards of the subagents that have answered. A client never sends its activities back."""
+    cards = Cards()
+    results = (each for each in history if isinstance(each, ToolMessage) and each.name == "task")
+    return [cards.new(result.tool_call_id) for result in results]
+
+
+def outcome_of(result: ToolMessage | None) -> dict[str, str]:
+    """A subagent's status, from its parent's history."""
+    if result is None or result.status != "error":
+        return {"status": "completed" if result else "running"}
+    return {"status": "failed", "error": text_of(result)[:_ERROR_CHARS]}
 
 
 def _apply(event: SubagentEvent, child: _Child) -> bool:

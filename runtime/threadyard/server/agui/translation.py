@@ -1,13 +1,14 @@
 """Translate a run's events into AG-UI's. No I/O."""
 
 import json
-import uuid
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Callable, Iterable, Iterator
 
+import jsonpatch
 from ag_ui import core
 
 from threadyard.agents.events import (
+    CallArguments,
+    CallStart,
     Chunk,
     Compaction,
     Custom,
@@ -15,6 +16,8 @@ from threadyard.agents.events import (
     MessageChange,
     PlanUpdate,
     Reasoning,
+    Reply,
+    StateChange,
     Text,
     ToolCall,
     ToolOutput,
@@ -23,31 +26,42 @@ from threadyard.agents.events import (
 )
 from threadyard.agents.subagent_events import SubagentEvent, SubagentStart
 from threadyard.runs.events.endings import Cancelled, Completed, Detached, Ended, Ending, Failed, Parked
-from threadyard.server.agui.activities import CallOutput, Children, snapshot
+from threadyard.server.agui import ids
+from threadyard.server.agui.activities import Children, snapshot
+from threadyard.server.agui.snapshots import state_in
+from threadyard.server.agui.tool_calls import ToolCalls
 from threadyard.server.http.encoding import encode
+from threadyard.specs.base import JsonObject
 
 Events = Iterator[core.BaseEvent]
 
-# A call to one of these is shown as its activity, or as a tool call if no activity comes of it.
-_ORCHESTRATION = ("writeTodos", "task")
-
 
 class Translator:
-    def __init__(self, thread_id: str, run_id: str, spent_call_ids: Iterable[str] = ()) -> None:
-        self._thread_id, self._run_id = thread_id, run_id
+    def __init__(
+        self,
+        thread_id: str,
+        run_id: str,
+        held: Iterable[core.Message] = (),
+        spent_subagent_ids: Iterable[str] = (),
+        own_state: JsonObject | None = None,
+        new_id: Callable[[], str] = ids.random_id,
+    ) -> None:
+        """`held` are the client's messages, and `own_state` the keys of its state that the thread does not have."""
+        self._own_state = own_state or {}
+        self._thread_id, self._run_id, self._new_id = thread_id, run_id, new_id
         # The messages that are being written: the client's id for each, by the run's.
         self._texts: dict[str | None, str] = {}
         self._reasoning: dict[str | None, str] = {}
         self._message_ids: dict[tuple[str, str], str] = {}
-        self._spent = set(spent_call_ids)
-        # By the model's call id: the id that the client knows a running call by, and calls that are not shown yet.
-        self._shown: dict[str, str] = {}
-        self._held: dict[str, ToolCall] = {}
-        self._outputs: dict[str, CallOutput] = {}
-        self._children = Children()
+        self._calls = ToolCalls(held)
+        self._children = Children(spent_subagent_ids)
+        self._state: JsonObject = {}
+
+    def start(self) -> core.BaseEvent:
+        return core.RunStartedEvent(thread_id=self._thread_id, run_id=self._run_id)
 
     def translate(self, event: Event | Ending) -> Events:
-        if not isinstance(event, Text | MessageChange | Custom | ToolOutput):
+        if not isinstance(event, Chunk | Reasoning | MessageChange | Custom | ToolOutput | StateChange):
             yield from self._stop_reasoning()
         match event:
             case Chunk():
@@ -56,38 +70,67 @@ class Translator:
             case Reasoning():
                 yield from self._stop_saying([event.message_id])
                 yield from self._reason(event)
+            case Event():
+                yield from self._report(event)
+            case _:
+                yield from self._stop_saying()
+                yield from self._end(event)
+
+    def _report(self, event: Event) -> Events:
+        """Text goes on through these events, and is ended by any other."""
+        match event:
             case MessageChange():
                 pass
             case Custom(value):
                 # By way of our encoding, which leaves a provider's own fields out of any message in the value.
                 yield core.CustomEvent(name=event.kind, value=json.loads(encode(value)))
+            case CallArguments():
+                yield from self._calls.write(event)
             case ToolOutput():
-                yield from self._show_output(event)
+                yield from self._calls.output(event)
+            case StateChange(values):
+                yield from self.show_state(values)
             case PlanUpdate():
-                self._held.pop(event.tool_call_id, None)
+                self._calls.shown_as_activity(event.tool_call_id)
                 yield snapshot("plan", self._run_id, {"todos": event.todos})
             case SubagentEvent():
-                yield from self._show_child(event)
-            case Event():
-                yield from self._stop_saying()
-                yield from self._act(event)
+                if isinstance(event, SubagentStart) and event.depth == 1:
+                    self._calls.shown_as_activity(event.call_id)
+                yield from filter(None, [self._children.show(event)])
             case _:
                 yield from self._stop_saying()
-                yield from self._end(event)
+                yield from self._act(event)
 
-    def _show_output(self, event: ToolOutput) -> Events:
-        if output := self._outputs.get(event.id):
-            yield output.show(event)
+    def _act(self, event: Event) -> Events:
+        match event:
+            case Reply(after):
+                self._calls.reply_id = ids.reply_id(after)
+            case CallStart():
+                yield from self._calls.start(event)
+            case ToolCall():
+                yield from self._calls.call(event)
+            case ToolResult():
+                yield from self._calls.result(event)
+            case WorkspaceReset() | Compaction():
+                yield core.CustomEvent(name=event.kind, value=vars(event))
 
-    def _show_child(self, event: SubagentEvent) -> Events:
-        if isinstance(event, SubagentStart) and event.depth == 1:
-            self._held.pop(event.call_id, None)
-        yield from filter(None, [self._children.show(event)])
+    def show_state(self, values: object) -> Events:
+        """The first state of a stream is sent whole, and each later one as a patch."""
+        if not ((state := state_in(values)) or self._state):
+            return
+        before, self._state = self._state, self._own_state | state
+        if not before:
+            yield core.StateSnapshotEvent(snapshot=self._state)
+        elif patch := jsonpatch.make_patch(before, self._state).patch:
+            yield core.StateDeltaEvent.model_validate({"delta": patch})
 
     def _message_id(self, piece: Text) -> str:
         """A message that goes on after another node's tool call is started again, under the id that it had."""
-        new = str(uuid.uuid4())
-        return self._message_ids.setdefault((piece.kind, piece.message_id), new) if piece.message_id else new
+        if piece.message_id is None:
+            return (isinstance(piece, Chunk) and self._calls.reply_id) or self._new_id()
+        if (key := (piece.kind, piece.message_id)) not in self._message_ids:
+            self._message_ids[key] = self._new_id()
+        return self._message_ids[key]
 
     def _say(self, piece: Chunk) -> Events:
         if not piece.text:
@@ -115,61 +158,29 @@ class Translator:
                 yield core.ReasoningMessageEndEvent(message_id=shown)
                 yield core.ReasoningEndEvent(message_id=shown)
 
-    def _act(self, event: Event) -> Events:
-        match event:
-            case ToolCall() if event.name in _ORCHESTRATION and event.id not in self._held:
-                self._held[event.id] = event
-            case ToolCall():
-                yield from self._call(event)
-            case ToolResult():
-                self._outputs.pop(event.id, None)
-                if held := self._held.pop(event.id, None):
-                    yield from self._call(held)
-                if shown := self._shown.pop(event.id, None):
-                    content = event.output if isinstance(event.output, str) else encode(event.output).decode()
-                    yield core.ToolCallResultEvent(
-                        message_id=str(uuid.uuid4()), tool_call_id=shown, content=content, role="tool"
-                    )
-            case WorkspaceReset() | Compaction():
-                yield core.CustomEvent(name=event.kind, value=vars(event))
-
-    def _call(self, call: ToolCall) -> Events:
-        # Clients keep one card an id, and some providers use an id again.
-        candidates = (f"{call.id}~{n}" if n or not call.id else call.id for n in count())
-        shown = self._shown[call.id] = next(each for each in candidates if each not in self._spent)
-        self._spent.add(shown)
-        self._outputs[call.id] = CallOutput(shown)
-        yield core.ToolCallStartEvent(tool_call_id=shown, tool_call_name=call.name)
-        yield core.ToolCallArgsEvent(tool_call_id=shown, delta=encode(call.input).decode())
-        yield core.ToolCallEndEvent(tool_call_id=shown)
-
     def _end(self, ending: Ending) -> Events:
         prompts = ending.pause.prompts if isinstance(ending, Parked) else []
-        # A held call that waits for approval comes again with the resume.
         waiting = [prompt.value.get("callId") for prompt in prompts]
-        for held in self._held.values():
-            if held.id not in waiting:
-                yield from self._call(held)
+        yield from self._calls.end(waiting, goes_on=isinstance(ending, Parked | Detached))
         if isinstance(ending, Completed | Failed) and ending.stop_reason:
             yield core.CustomEvent(name="stop_reason", value=ending.stop_reason)
         match ending:
             case Completed():
-                yield self._finished(ending, core.RunFinishedSuccessOutcome())
+                pending = self._calls.unanswered or None
+                yield self._finished(ending, core.RunFinishedSuccessOutcome(pending_tool_call_ids=pending))
             case Parked():
                 asked = [
                     core.Interrupt(id=each.id, reason=str(each.value["kind"]), metadata=each.value) for each in prompts
                 ]
                 yield self._finished(ending, core.RunFinishedInterruptOutcome(interrupts=asked))
+            case Cancelled():
+                yield self._finished(ending, core.RunFinishedCancelledOutcome())
             case Failed(error):
                 yield core.RunErrorEvent(message=error, code="run_failed", usage=_usage(ending))
-            case Cancelled():
-                yield core.RunErrorEvent(message="The run was cancelled.", code="run_cancelled", usage=_usage(ending))
             case Detached(reason):
                 yield core.RunErrorEvent(message="The stream ended before the run did.", code=reason)
 
-    def _finished(
-        self, ending: Ended, outcome: core.RunFinishedSuccessOutcome | core.RunFinishedInterruptOutcome
-    ) -> core.BaseEvent:
+    def _finished(self, ending: Ended, outcome: core.RunFinishedOutcome) -> core.BaseEvent:
         return core.RunFinishedEvent(
             thread_id=self._thread_id, run_id=self._run_id, outcome=outcome, usage=_usage(ending)
         )

@@ -33,7 +33,7 @@ def _serve(tmp_path_factory, scripted, files):
     assert server.stop() == 0, server.log
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def json_server(tmp_path_factory, scripted, site):
     """A langgraph.json app, with no file of Threadyard's."""
     graphs = {name: f"./graphs.py:{name}" for name in NAMES} | {"concierge": "./concierge.py:graph"}
@@ -51,7 +51,7 @@ def json_server(tmp_path_factory, scripted, site):
     yield from _serve(tmp_path_factory, scripted, files)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def agent_server(tmp_path_factory, scripted, site):
     """A declared agent, to which clients have no full access."""
     files = {

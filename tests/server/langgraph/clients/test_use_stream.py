@@ -12,6 +12,7 @@ from langgraph_sdk import get_sync_client
 from playwright.sync_api import expect
 
 from tests.inspector.running import chromium
+from tests.npm import node_modules
 from tests.server.langgraph.clients.calling import TOKEN
 from threadyard.testing import Script
 
@@ -57,11 +58,9 @@ class Chat:
 
 @pytest.fixture(scope="module")
 def browser(site_folder):
-    install = ["npm", "install", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
-    bundle = ["node_modules/.bin/esbuild", "chat.jsx", "--bundle", "--minify", "--jsx=automatic"]
-    for command in (install, [*bundle, f"--outdir={site_folder}"]):
-        done = subprocess.run(command, cwd=HERE, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stderr
+    bundle = [node_modules() / ".bin/esbuild", "chat.jsx", "--bundle", "--minify", "--jsx=automatic"]
+    done = subprocess.run([*bundle, f"--outdir={site_folder}"], cwd=HERE, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
     (site_folder / "index.html").write_text(
         '<!doctype html><meta charset="utf-8"><body><script src="chat.js"></script>'
     )
