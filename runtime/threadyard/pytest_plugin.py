@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,13 +33,8 @@ def harness(request: pytest.FixtureRequest) -> "Iterator[Callable[..., Harness]]
     started: list[Harness] = []
 
     def start(route: str | None = None, **options: Any) -> Harness:
-        name = re.sub(r"[^\w.-]+", "-", request.node.nodeid.partition("::")[2]) + (
-            f"-{len(started) + 1}" if started else ""
-        )
         defaults = {
-            "app": _app_of(request),
-            "fixture": request.path.with_name("fixtures") / request.path.stem / f"{name}.json",
-            "mode": request.config.getoption("--threadyard-mode"),
+            **_defaults(request, f"-{len(started) + 1}" if started else ""),
             "url": request.config.getoption("--threadyard-url"),
             "token": os.environ.get("THREADYARD_TOKEN"),
         }
@@ -54,12 +50,23 @@ def tool_harness(request: pytest.FixtureRequest) -> "Iterator[Callable[..., Tool
     """`tool_harness(route, **options)` gives a workspace in which to call that app's tools."""
     from threadyard.testing import ToolHarness
 
+    numbers = count(1)
+
     def start(route: str | None = None, **options: Any) -> ToolHarness:
-        options.setdefault("app", _app_of(request))
-        return stack.enter_context(ToolHarness(route=route, **options))
+        defaults = _defaults(request, f"-tools-{next(numbers)}")
+        return stack.enter_context(ToolHarness(route=route, **defaults | options))
 
     with ExitStack() as stack:
         yield start
+
+
+def _defaults(request: pytest.FixtureRequest, suffix: str) -> dict[str, Any]:
+    name = re.sub(r"[^\w.-]+", "-", request.node.nodeid.partition("::")[2]) + suffix
+    return {
+        "app": _app_of(request),
+        "fixture": request.path.with_name("fixtures") / request.path.stem / f"{name}.json",
+        "mode": request.config.getoption("--threadyard-mode"),
+    }
 
 
 def _app_of(request: pytest.FixtureRequest) -> Path:

@@ -33,7 +33,7 @@ def test_each_scorer_passes_and_fails(tmp_path):
         ),
         *(
             evals.tool_called("recall", {"query": "tea"}),
-            evals.tokens_under(2),
+            evals.tokens_under(20),
             evals.custom(short),
             evals.llm_judge("Is {{output}} right?"),
         ),
@@ -42,7 +42,14 @@ def test_each_scorer_passes_and_fails(tmp_path):
     good = (
         Script().user("q").call("recall", query="tea").reply('["tea"]').user(system="You grade").reply('{"score": 1}')
     )
-    bad = Script().user("q").reply("No idea at all, sorry.").user(system="You grade").reply("Five stars!")
+    bad = (
+        Script()
+        .user("q")
+        .usage(input=1, output=20)
+        .reply("No idea at all, sorry.")
+        .user(system="You grade")
+        .reply("Five stars!")
+    )
     cases = [
         Case(
             input="q", expected='["tea"]', script=good, memories=[Record(id="m1", namespace="route=/a", content="tea")]

@@ -2,6 +2,8 @@
 
 import openai
 
+from tests.patience import PATIENCE
+
 
 def user(text):
     return {"role": "user", "content": text}
@@ -17,7 +19,7 @@ def result(id, text="ok"):
 
 
 def connect(url, api_key="unused", max_retries=0):
-    return openai.OpenAI(base_url=url, api_key=api_key, max_retries=max_retries, timeout=30)
+    return openai.OpenAI(base_url=url, api_key=api_key, max_retries=max_retries, timeout=PATIENCE)
 
 
 def ask(client, *messages, model="gpt-5.4-mini", stream=False):

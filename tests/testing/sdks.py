@@ -6,6 +6,7 @@ The SDKs are imported late, as they take seconds to load and most tests here nee
 import base64
 import json
 from dataclasses import dataclass
+from functools import cache
 
 import openai
 import pytest
@@ -354,20 +355,26 @@ class Ollama(Sdk):
         )
 
 
+@cache
+def _aws_session(key):
+    """Shared, since each one reads megabytes of service descriptions."""
+    import boto3
+
+    return boto3.Session(aws_access_key_id=key, aws_secret_access_key="dummy", region_name="us-east-1")
+
+
 class Bedrock(Sdk):
     model = "global.anthropic.claude-fable-5-1"
     finishes = ("end_turn", "tool_use", "max_tokens", "content_filtered", "content_filtered")
     overflow = "prompt is too long"
 
     def __init__(self, origin, key="dummy"):
-        import boto3
         from botocore.config import Config
         from botocore.exceptions import ClientError
 
         self.error = ClientError
-        session = boto3.Session(aws_access_key_id=key, aws_secret_access_key="dummy", region_name="us-east-1")
         config = Config(retries={"total_max_attempts": 1}, parameter_validation=False)
-        self.client = session.client("bedrock-runtime", endpoint_url=origin, config=config)
+        self.client = _aws_session(key).client("bedrock-runtime", endpoint_url=origin, config=config)
 
     def status(self, error):
         return error.response["ResponseMetadata"]["HTTPStatusCode"]

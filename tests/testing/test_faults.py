@@ -6,6 +6,7 @@ import httpx
 import openai
 import pytest
 
+from tests.patience import PATIENCE
 from tests.testing.client import ask, connect, user
 from threadyard.testing import Script, ScriptedModel
 
@@ -98,7 +99,7 @@ async def test_a_released_hold_closes_again_when_its_script_is_added_again(model
 
 async def test_a_client_that_leaves_is_no_longer_held(model, session):
     async def until_none_is_held():
-        async with asyncio.timeout(30):
+        async with asyncio.timeout(PATIENCE):
             while True:
                 try:
                     await model.until_held("gate", timeout=0)

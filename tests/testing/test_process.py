@@ -26,7 +26,7 @@ def url(tmp_path_factory):
 
 @pytest.fixture
 def control(url):
-    with httpx.Client(base_url=url.removesuffix("/v1"), headers={"Authorization": "Bearer key"}, timeout=40) as control:
+    with httpx.Client(base_url=url.removesuffix("/v1"), headers={"Authorization": "Bearer key"}) as control:
         yield control
 
 

@@ -13,15 +13,20 @@ from threadyard.testing import Script
 
 
 class Case(Spec):
+    """One input of an eval's dataset, with what is expected of it."""
+
     input: str | JsonObject
     """A user's message, or a route's whole input."""
     expected: JsonValue = None
+    """The right answer, for the scorers that compare with one."""
     name: str | None = None
+    """What the case is called in the report."""
     script: Script | None = None
     """The model's answers in replay. Without one, they come from the case's fixture file."""
     memories: tuple[Record, ...] = ()
-    """Stored before the case runs."""
+    """Records that are put in long-term memory before the case runs."""
     metadata: JsonObject = Field(default_factory=dict)
+    """Any other data, for your own scorers."""
 
 
 def read_cases(file: Path) -> list[Case]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from threadyard.evals.report import Report
 
 Gate = Callable[[Report], str | None]
+"""A function from a report to the reason that it fails, or None if it passes."""
 # So that a mean of 0.7, 0.7 and 0.7 reaches 0.7.
 _ROUNDING = 1e-9
 
@@ -19,6 +20,7 @@ def _short(what: str, value: float, least: float) -> str | None:
 
 
 def mean(least: float) -> Gate:
+    """A gate that passes when the mean over all cases is at least `least`."""
     return lambda report: _short("the mean", report.mean, least)
 
 
@@ -28,6 +30,7 @@ def pass_rate(least: float) -> Gate:
 
 
 def every_case(least: float) -> Gate:
+    """A gate that passes when the mean of each case is at least `least`."""
     return lambda report: _joined([_short(f"the mean of {case.name}", case.mean, least) for case in report.cases])
 
 
@@ -37,10 +40,13 @@ def per_scorer() -> Gate:
 
 
 def all(first: Gate, *others: Gate) -> Gate:
+    """A gate that passes when all of these gates do."""
     return lambda report: _joined([gate(report) for gate in (first, *others)])
 
 
 def any(first: Gate, *others: Gate) -> Gate:
+    """A gate that passes when at least one of these gates does."""
+
     def judge(report: Report) -> str | None:
         reasons = [gate(report) for gate in (first, *others)]
         return _joined(reasons) if builtins.all(reasons) else None

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from threadyard.agents.redaction import Redactor
+from threadyard.client import Client
 from threadyard.errors import StartupError
 from threadyard.evals import gates
 from threadyard.evals.datasets import Case, read_cases
@@ -25,7 +26,7 @@ from threadyard.evals.scorers import Score, Scorer
 from threadyard.middleware import Allowance
 from threadyard.specs.base import problems
 from threadyard.testing import ApiFailure, Harness, Run
-from threadyard.testing.harness import Mode
+from threadyard.testing.replay.source import Mode, without_providers
 
 T = TypeVar("T")
 Cases = Iterable[Case | Mapping[str, Any]]
@@ -33,17 +34,24 @@ Cases = Iterable[Case | Mapping[str, Any]]
 
 @dataclass(frozen=True, kw_only=True)
 class Eval:
+    """An evaluation of a route: its cases, the scorers that grade each run, and what it takes to pass."""
+
     name: str
+    """What the eval is called in the report."""
     dataset: Cases | str | Path | Callable[[], Cases | Awaitable[Cases]]
     """Cases, a function that gives them, or a .json or .jsonl file beside the eval's own."""
     scorers: Sequence[Scorer]
+    """Each gives every case's run a score from 0 to 1."""
     route: str | None = None
     """By default, the route whose folder holds the eval."""
     threshold: float | None = None
     """Short for `gate.mean(threshold)`. With neither, the eval only informs."""
     gate: gates.Gate | None = None
+    """Decides from the report whether the eval passes. `gate` has the usual ones."""
     caller: Allowance | None = None
+    """Who the cases run as, made with `allow`."""
     mocks: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    """Functions that run in place of the tools of these names."""
 
 
 def run_eval(
@@ -53,12 +61,20 @@ def run_eval(
     folder: str | Path = ".",
     mode: Mode = "replay",
     on_case: Callable[[CaseResult, int], None] | None = None,
+    url: str | None = None,
+    token: str | None = None,
+    headers: Mapping[str, str] | None = None,
 ) -> Report:
     """Run an eval over its dataset.
 
     `folder` holds the dataset and `fixtures/`. `on_case` gets each result, and the number of cases.
+    With `url`, the cases run in that server with its own models, and so a judge is live too.
     """
-    cases, scorers = _cases(evaluation, Path(folder)), _by_name(evaluation.scorers)
+    if url and mode == "record":
+        raise StartupError("The models of an app at a URL cannot be recorded. Drop the URL, or the recording.")
+    mode = "live" if url else mode
+    with without_providers(mode):
+        cases, scorers = _cases(evaluation, Path(folder)), _by_name(evaluation.scorers)
     if not (cases and scorers):
         raise StartupError(
             f"The eval {evaluation.name} has no {'scorers' if cases else 'cases'}. Give it at least one."
@@ -66,12 +82,15 @@ def run_eval(
     recorded = [_fixture_name(case) for case in cases if case.script is None]
     if mode != "live" and len(set(recorded)) < len(recorded):
         raise StartupError(f"Two cases of the eval {evaluation.name} would share a fixture. Give them different names.")
+    if url:
+        _check_remote(evaluation, cases, Client(url, token, headers))
     results = []
     for number, case in enumerate(cases, 1):
         fixture = Path(folder, "fixtures", _slug(evaluation.name), f"{_fixture_name(case)}.json")
         # A script that was written by hand is never recorded over.
         own_mode = "replay" if mode == "record" and case.script else mode
         options: dict[str, Any] = {"script": case.script, "fixture": None if case.script else fixture, "mode": own_mode}
+        options |= {"url": url, "token": token, "headers": headers}
         with Harness(app, evaluation.route, caller=evaluation.caller, mocks=evaluation.mocks, **options) as harness:
             results.append(_run_case(harness, case, case.name or f"case {number}", scorers))
         if on_case:
@@ -84,6 +103,19 @@ def run_eval(
     if gate := evaluation.gate or (None if evaluation.threshold is None else gates.mean(evaluation.threshold)):
         return report.model_copy(update={"gated": True, "passed": (reason := gate(report)) is None, "reason": reason})
     return report
+
+
+def _check_remote(evaluation: Eval, cases: Sequence[Case], client: Client) -> None:
+    """So that a wrong URL, token or route is an error, and not a score of 0."""
+    local = {"mocks": evaluation.mocks, "a caller": evaluation.caller, "memories": any(each.memories for each in cases)}
+    with client:
+        if needs := [name for name, given in local.items() if given]:
+            raise StartupError(
+                f"The eval {evaluation.name} has {' and '.join(needs)}, which cannot reach into an app at a URL. "
+                "Run it without the URL, or name only the other evals."
+            )
+        if (key := client.route_key(evaluation.route)) not in client.request("GET", "/routes").json()["routes"]:
+            raise StartupError(f"{client.title} has no route {key}. Correct the route of the eval {evaluation.name}.")
 
 
 def _cases(evaluation: Eval, folder: Path) -> list[Case]:

@@ -33,12 +33,14 @@ class FakeSandbox:
 
     @asynccontextmanager
     async def open(self, name: str, thread_id: str) -> AsyncIterator[Sandbox]:
+        """Give the sandbox of this name, whose files are kept in memory."""
         yield self._sandboxes.setdefault(name, _InMemory(name, self._answer))
 
     async def release(self, name: str) -> None:
         """There are no processes to stop."""
 
     async def destroy(self, name: str) -> None:
+        """Forget the sandbox and its files."""
         self._sandboxes.pop(name, None)
 
     async def aclose(self) -> None:

@@ -1,27 +1,30 @@
 """An app under test. It has its own model, database and port, so any number can run at once."""
 
+import logging
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import httpx
 from anyio.from_thread import start_blocking_portal
 
-from threadyard.client import ApiFailure, Client, Event, message, thread_path
-from threadyard.errors import StartupError
+from threadyard.client import ApiFailure, Client, Done, Event, Usage, message, thread_path
 from threadyard.middleware import Allowance
 from threadyard.sandbox.protocol import Provider
 from threadyard.testing.model import ScriptedModel
+from threadyard.testing.replay.source import Mode as Mode
+from threadyard.testing.replay.source import ModelSource
 from threadyard.testing.run import Run
-from threadyard.testing.script import Script
+from threadyard.testing.script import Script, Tokens
 
 if TYPE_CHECKING:
     from threadyard.memory import Record
     from threadyard.server.settings import Settings
+    from threadyard.testing.recording import Exchange
 
-Mode = Literal["replay", "live", "record"]
+log = logging.getLogger(__name__)
 
 
 class Harness:
@@ -50,27 +53,25 @@ class Harness:
                 "mocks, sandbox, caller and recording cannot reach into a server at a URL. Drop one or the other."
             )
         self._app, self._route, self._script, self._mode = Path(app), route, script, mode
-        self._fixture = Path(fixture) if fixture else None
+        self._fixture = fixture
         self._changes = (mocks or {}, sandbox, caller)
         self._url, self._token, self._headers = url, token, headers
         self._settings: Settings | None = None
         self._threads: list[str] = []
+        self._used: set[str] = set()
         self._prompts: list[Any] = []
         self._running = ExitStack()
 
     def __enter__(self) -> Self:
-        from threadyard.testing.local_app import serving
-        from threadyard.testing.recording import Recorder
-
-        self._recorder, self.model = Recorder(), ScriptedModel()
         with ExitStack() as stack:
-            if self._mode == "replay":
-                stack.enter_context(self.model)
-                if self._fixture and self._fixture.exists():
-                    self.model.add(_load(self._fixture))
-                self.model.add(self._script or Script())
+            self._source = stack.enter_context(
+                ModelSource(self._mode, self._script, self._fixture, local=not self._url)
+            )
+            self.model = self._source.model
             url, token = self._url, self._token
             if url is None:
+                from threadyard.testing.local_app import serving
+
                 with self.models():
                     self._settings, url, token = stack.enter_context(serving(self._app, self._route, *self._changes))
             self._client = stack.enter_context(closing(Client(url, token, self._headers)))
@@ -82,19 +83,17 @@ class Harness:
         with self._running:
             # This is what removes their sandboxes.
             for thread_id in self._threads:
-                with suppress(ApiFailure):
+                try:
                     self._client.request("DELETE", thread_path(thread_id))
-            # A failure of the provider must not leave half a fixture in place of a whole one.
-            if (
-                self._mode == "record"
-                and self._fixture
-                and self._recorder.is_whole
-                and (recorded := self.recorded).turns
-            ):
-                recorded.save(self._fixture)
+                except ApiFailure as failure:
+                    # Under a JWT, a thread that was never made is refused too.
+                    if self._url and thread_id in self._used:
+                        log.warning("The thread %s could not be deleted: %s", thread_id, failure)
+            self._source.save()
 
     @property
     def thread_id(self) -> str:
+        """The id of the thread that the next run uses."""
         return self._threads[-1]
 
     @property
@@ -105,7 +104,7 @@ class Harness:
     @property
     def recorded(self) -> Script:
         """The model's answers so far."""
-        return Script(turns=tuple(turn for turn in self._recorder.script().turns if turn.steps))
+        return self._source.recorded
 
     def new_thread(self) -> None:
         """Later runs begin a new conversation, with a new workspace. Memory stays."""
@@ -114,7 +113,7 @@ class Harness:
     def run(self, given: str | Mapping[str, Any], script: Script | None = None) -> Run:
         """Run a turn with a user's message, or a route's whole input. Raises ApiFailure if the run is refused."""
         if script:
-            self.model.add(script)
+            self._source.add(script)
         route = self._client.route_key(self._route)
         return self._watch(self._client.run(self.thread_id, route, message(given) if isinstance(given, str) else given))
 
@@ -139,7 +138,7 @@ class Harness:
 
         async def seed(settings: "Settings") -> None:
             with self.models():
-                async with open_memory_store(settings) as (_, store):
+                async with open_memory_store(settings) as store:
                     for record in records:
                         await store.put(record)
 
@@ -148,28 +147,28 @@ class Harness:
         with start_blocking_portal() as portal:
             portal.call(seed, self._settings)
 
-    @contextmanager
-    def models(self) -> Iterator[None]:
-        """Models that Threadyard makes in this block, such as a judge, are scripted or recorded with the app's."""
-        from threadyard.agents.models.factory import UNDER_TEST, UnderTest
-
-        token = UNDER_TEST.set(UnderTest(self._recorder, self.model.url if self._mode == "replay" else None))
-        try:
-            yield
-        finally:
-            UNDER_TEST.reset(token)
+    def models(self) -> AbstractContextManager[None]:
+        """Models that are called in this block, such as a judge, are scripted or recorded with the app's."""
+        return self._source.applied()
 
     def _watch(self, stream: Iterable[Event]) -> Run:
-        earlier, events = len(self._recorder.exchanges), list(stream)
-        output = events[-1].data["output"]
-        prompts = [each.prompt for each in list(self._recorder.exchanges.values())[earlier:]]
-        run = Run(output, self._client.error_of(self.thread_id, output), events, prompts)
+        exchanges = self._source.recorder.exchanges
+        earlier, events = len(exchanges), list[Event]()
+        for event in stream:
+            self._used.add(self.thread_id)
+            events.append(event)
+        output, made = events[-1].data["output"], list(exchanges.values())[earlier:]
+        error, prompts = self._client.error_of(self.thread_id, output), [each.prompt for each in made]
+        usage, is_estimated = self._usage(Done(*events[-1]), made), self._source.estimates(made)
+        run = Run(output, error, events, prompts, usage, is_estimated, remote=bool(self._url))
         self._prompts = run.interrupts
         return run
 
-
-def _load(fixture: Path) -> Script:
-    try:
-        return Script.load(fixture)
-    except ValueError as error:
-        raise StartupError(f"{error}. Correct it, or record it again.") from None
+    def _usage(self, done: Done, made: Sequence["Exchange"]) -> Usage | None:
+        counts = [each.answer.usage for each in made if each.answer]
+        if None in counts or self._source.lacks_usage(made):
+            return None
+        # The run's own count misses a call from a thread that the app has started.
+        seen = Usage(**{f"{name}_tokens": sum(getattr(each, name) for each in counts) for name in Tokens.model_fields})
+        usage = max(done.usage, seen, key=lambda each: each.input_tokens + each.output_tokens)
+        return usage if usage != Usage() else None

@@ -30,7 +30,7 @@ def serving(
 ) -> Iterator[tuple[Settings, str, str]]:
     """Serve an app, and give its settings, URL and token. No variable of the environment can point it at real data."""
     with tempfile.TemporaryDirectory(prefix="threadyard-", ignore_cleanup_errors=True) as state:
-        settings = read_settings(folder, {"THREADYARD_STATE_DIR": state})
+        settings = replace(read_settings(folder, {"THREADYARD_STATE_DIR": state}), own_stores=False)
         app = load_app(settings.root)
         if mocks:
             mocked = with_mocks(find_route(app, route), mocks)

@@ -12,9 +12,13 @@ from threadyard.agents.tools.functions import is_async
 from threadyard.agents.tools.signatures import read_signature
 from threadyard.errors import StartupError
 from threadyard.loading.route import AuthoredTool, Route
+from threadyard.specs.agent import AgentSpec
 
 
 def with_mocks(route: Route, mocks: Mapping[str, Callable[..., Any]]) -> Route:
+    servers = route.entry.mcp_servers if isinstance(route.entry, AgentSpec) else {}
+    remote = {name: _any_arguments(name) for name in mocks if name.startswith(tuple(f"{each}_" for each in servers))}
+    route = replace(route, tools={**remote, **route.tools})
     if unknown := sorted(mocks.keys() - route.tools.keys()):
         raise StartupError(
             f"{route.path} has no tool {unknown[0]} of its own to mock. It has: {', '.join(route.tools) or 'none'}."
@@ -22,6 +26,12 @@ def with_mocks(route: Route, mocks: Mapping[str, Callable[..., Any]]) -> Route:
     return replace(
         route, tools={**route.tools, **{name: _mocked(route.tools[name], mock) for name, mock in mocks.items()}}
     )
+
+
+def _any_arguments(name: str) -> AuthoredTool:
+    """Stands in for an MCP server's tool, whose schema only the server knows. A route's own tool hides a server's."""
+    schema = {"type": "object", "properties": {}, "additionalProperties": True}
+    return AuthoredTool(name, f"a mock of {name}", StructuredTool(name=name, description=name, args_schema=schema))
 
 
 def _mocked(tool: AuthoredTool, mock: Callable[..., Any]) -> AuthoredTool:

@@ -4,28 +4,43 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from threadyard.client import Event, flat, text_of
+from threadyard.client import Event, Usage, flat, text_of
 
 
 @dataclass(frozen=True)
 class ToolUse:
+    """One call of a tool, with its result."""
+
     name: str
+    """The tool's name."""
     input: Any
+    """The call's arguments."""
     output: Any = None
+    """What the tool returned."""
     status: str | None = None
     """success or error. None for a call that is paused."""
 
 
 @dataclass(frozen=True)
 class Run:
+    """What a run did, for a test's assertions and an eval's scorers."""
+
     output: Any = field(repr=False)
     """The route's state or result."""
     error: str | None
+    """Why the run failed. None if it did not."""
     events: Sequence[Event] = field(repr=False)
+    """The events of its stream, in order."""
     system_prompts: Sequence[str] = field(repr=False, default=())
-    """Of each model call. Empty against a URL."""
+    """The system prompt of each model call. Empty for an app at a URL."""
+    usage: Usage | None = field(repr=False, default=None)
+    """The tokens of all its model calls. None if there are no counts, or a call is known to lack one."""
+    usage_is_estimated: bool = field(repr=False, default=False)
+    """A script gave an answer with no `usage`, so the scripted model went by its length."""
+    remote: bool = field(repr=False, default=False)
+    """It ran in a server at a URL."""
     calls: list[ToolUse] = field(init=False)
-    """The agent's own, in order."""
+    """The agent's own tool calls, in order."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "calls", _uses(self.data("tool_call"), self.data("tool_result")))
@@ -36,6 +51,7 @@ class Run:
 
     @property
     def messages(self) -> list[Mapping[str, Any]]:
+        """The messages in the output, as plain objects."""
         return [flat(each) for each in self.output.get("messages", [])] if isinstance(self.output, dict) else []
 
     @property
@@ -49,6 +65,7 @@ class Run:
 
     @property
     def interrupts(self) -> list[Any]:
+        """The questions, such as approvals, on which the run parked."""
         return self.data("interrupt")
 
     @property
@@ -58,6 +75,7 @@ class Run:
 
     @property
     def subagents(self) -> list[str]:
+        """The names of the subagents that it started, in order."""
         return [start["subagent"] for start in self.data("subagent.start")]
 
     def called(self, tool: str, /, **arguments: object) -> list[ToolUse]:

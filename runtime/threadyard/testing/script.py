@@ -11,6 +11,7 @@ from threadyard.specs.base import JsonObject, Spec, problems
 
 Times = Annotated[int, Field(ge=1)] | None
 Chunks = Annotated[int, Field(ge=0)]
+Count = Annotated[int, Field(ge=0)]
 Stop = Literal["length", "refusal", "content_filter"]
 CallIds = Literal["empty", "missing", "same"]
 
@@ -46,6 +47,15 @@ class Hold(Spec):
     after_chunks: Chunks = 0
 
 
+class Tokens(Spec):
+    input: Count
+    """All of the input, cached or not."""
+    output: Count
+    """All of the output, reasoning included."""
+    cached: Count = 0
+    reasoning: Count = 0
+
+
 class Step(Spec):
     """One assistant message, and the faults on the way to it."""
 
@@ -58,6 +68,8 @@ class Step(Spec):
     """Why the answer ends, if not because it is complete."""
     call_ids: CallIds | None = None
     """What is wrong with the ids of the calls."""
+    usage: Tokens | None = None
+    """What the answer reports, in place of an estimate."""
     delay_seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     fail: Failure | None = None
     hold: Hold | None = None
@@ -85,9 +97,13 @@ class Turn(Spec):
 
 
 class Script(Spec):
-    """Each method returns a longer script and leaves this one as it was. A fault applies to the answer after it."""
+    """What a scripted model answers, turn by turn.
+
+    Each method returns a longer script and leaves this one as it was. A fault applies to the answer after it.
+    """
 
     turns: tuple[Turn, ...] = ()
+    """The turns so far, each with the answers to one message from the user."""
     context_windows: dict[str, Annotated[int, Field(ge=1)]] | None = None
     """The most tokens that a request may have, by the exact name of the model."""
 
@@ -136,6 +152,10 @@ class Script(Spec):
             raise ValueError("also() has no answer to add to. Put it straight after call() or reply().")
         calls = (*(steps[-1].calls or ()), _call(tool, raw, arguments))
         return self._with_steps(*steps[:-1], steps[-1].model_copy(update={"calls": calls}))
+
+    def usage(self, *, input: int, output: int, cached: int = 0, reasoning: int = 0) -> Self:
+        """Report these tokens for the next answer, in place of an estimate."""
+        return self._next(Step(usage=Tokens(input=input, output=output, cached=cached, reasoning=reasoning)))
 
     def stop(self, reason: Stop) -> Self:
         """End the next answer for this reason."""

@@ -1,4 +1,4 @@
-"""One tool, or any code that takes a context, with a real workspace and permission gate and no model."""
+"""One tool, or any code that takes a context, with a real workspace and permission gate and no agent."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,6 +10,8 @@ from anyio.from_thread import start_blocking_portal
 from threadyard.context import SyncContext
 from threadyard.middleware import Allowance, allow
 from threadyard.sandbox.protocol import Provider
+from threadyard.testing.replay.source import Mode, ModelSource
+from threadyard.testing.script import Script
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -32,8 +34,15 @@ class ToolHarness:
         permissions: dict[str, Any] | None = None,
         sandbox: Provider | None = None,
         caller: Allowance | None = None,
+        script: Script | None = None,
+        fixture: str | Path | None = None,
+        mode: Mode = "replay",
     ) -> None:
-        """`permissions` is as in threadyard.yaml, and what it does not allow is denied. Omitted: all is allowed."""
+        """`permissions` is as in threadyard.yaml, and what it does not allow is denied. Omitted: all is allowed.
+
+        `script`, `fixture` and `mode` are as for a `Harness`, for a tool that calls a model.
+        """
+        self._answers = (mode, script, fixture)
         self._given = (
             Path(app).resolve() if app else None,
             route,
@@ -47,15 +56,19 @@ class ToolHarness:
         from threadyard.testing.workbench import open_workbench
 
         with ExitStack() as stack:
+            self._source = stack.enter_context(ModelSource(*self._answers))
             self._portal = stack.enter_context(start_blocking_portal())
-            self._bench = stack.enter_context(self._portal.wrap_async_context_manager(open_workbench(*self._given)))
+            with self._source.applied():
+                self._bench = stack.enter_context(self._portal.wrap_async_context_manager(open_workbench(*self._given)))
             self.context = self._portal.call(self._bench.context).blocking()
             self._running = stack.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._running.close()
+        with self._running:
+            self._source.save()
 
     def call(self, tool: "str | Callable[..., Any] | BaseTool", /, **arguments: object) -> Any:
         """Call a tool of the app by name, or any function. Its arguments are validated, and its errors are raised."""
-        return self._portal.call(self._bench.call, tool, arguments)
+        with self._source.applied():
+            return self._portal.call(self._bench.call, tool, arguments)

@@ -20,6 +20,7 @@ from threadyard.memory import MemoryStore
 from threadyard.memory.of_run import RunMemory
 from threadyard.middleware import Allowance
 from threadyard.permissions.gate import Gate
+from threadyard.permissions.grants import Grants
 from threadyard.permissions.policy import Policy
 from threadyard.sandbox.protocol import Provider
 from threadyard.sandbox.workspace import Workspace
@@ -59,7 +60,7 @@ async def open_workbench(
         app = load_app(folder) if folder else App(Path(state), AppConfig(), {}, None, has_sandbox=True)
         route = find_route(app, path) if folder else Route("/test", "workflow", None, "the test")
         caller = runs.Caller(allowed.tenant, dict(allowed.context), allowed.user)
-        sandboxes = await open_sandboxes(app, Settings(app.root, Path(state), None, None, None), Metrics())
+        sandboxes = await open_sandboxes(app, Settings(app.root, Path(state), None, None, None), None, Metrics())
         provider = provider or sandboxes.provider
         async with open_database(Path(state)) as database, aclosing(provider):
             run = await database.transact(
@@ -67,7 +68,9 @@ async def open_workbench(
             )
             assert isinstance(run, runs.Run)
             workspace = Workspace(replace(sandboxes, provider=provider), database, run.lease, run.workspace)
-            gate = Gate(Policy(Permissions.model_validate(permissions)), database, caller.tenant, {}, can_pause=False)
+            gate = Gate(
+                Policy(Permissions.model_validate(permissions)), Grants(database), caller.tenant, {}, can_pause=False
+            )
             memory = RunMemory(MemoryStore(database, app.config.memory), database, run.lease, caller)
             try:
                 yield Workbench(

@@ -12,7 +12,20 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from threadyard.cli.options import AsJson, Cwd, EnvFile, Live, Record, inert, load_settings, mode_of, print_json, say
+from threadyard.cli.options import (
+    AsJson,
+    Cwd,
+    EnvFile,
+    Headers,
+    Live,
+    Record,
+    inert,
+    load_settings,
+    mode_of,
+    print_json,
+    say,
+)
+from threadyard.cli.threads.connecting import credentials
 from threadyard.errors import StartupError
 
 if TYPE_CHECKING:
@@ -25,17 +38,28 @@ def evaluate(
     record: Record = False,
     as_json: AsJson = False,
     report: Annotated[Path | None, typer.Option(help="Also write the JSON to this file.")] = None,
+    # Not from THREADYARD_URL, or a shell that has it would turn a replay into calls to a real model.
+    url: Annotated[str | None, typer.Option(help="Evaluate a running app, with the token in THREADYARD_TOKEN.")] = None,
+    header: Headers = None,
     env_file: EnvFile = None,
     cwd: Cwd = Path(),
 ) -> None:
     """Score the app over its datasets. It fails if an eval's gate does."""
-    root, mode = load_settings(cwd, env_file).root, mode_of(live, record)
+    root, mode = load_settings(cwd, env_file).root, mode_of(live or bool(url and not record), record)
+    if url is not None and record:
+        raise StartupError("--record cannot see the model calls of an app at --url. Drop one of them.")
+    if not url and (header or url is not None):
+        raise StartupError("--url is empty, or is missing beside --header. Give it the running app's address.")
+    token, headers = credentials(header)
     from threadyard.agents.redaction import Redactor
     from threadyard.evals import run_eval
     from threadyard.telemetry.logs import start_logging
+    from threadyard.testing.replay.source import without_providers
 
     start_logging(Redactor(os.environ), quiet=True)
-    if not (found := list(_discover(root, (root / (path or ".")).resolve()))):
+    with without_providers(mode):
+        found = list(_discover(root, (root / (path or ".")).resolve()))
+    if not found:
         raise StartupError(f"There is no Eval in {path or root}. Define one in a route's evals/ folder.")
     reports = []
     for file, evaluation in found:
@@ -46,6 +70,9 @@ def evaluate(
                 root,
                 folder=file.parent,
                 mode=mode,
+                url=url,
+                token=token,
+                headers=headers,
                 on_case=lambda case, _: say(f"  {case.name}: {case.mean:.2f}", err=True),
             )
         )

@@ -1,4 +1,4 @@
-"""What every sandbox provider must do, as tests. Needs pytest and pytest-asyncio.
+"""What every sandbox provider, memory store and grant store must do, as tests. Needs pytest and pytest-asyncio.
 
 class TestMyProvider(ProviderConformance):
     @pytest.fixture
@@ -20,9 +20,20 @@ from threadyard.testing.conformance.output import OutputTests
 from threadyard.testing.conformance.ports import PortTests
 from threadyard.testing.conformance.search import SearchTests
 from threadyard.testing.conformance.steps import PATIENCE, SPAWN, run, until, until_spawned_process_is_dead, wait_for
+from threadyard.testing.conformance.stores import GrantStoreConformance, RecordStoreConformance
 from threadyard.testing.conformance.transfer import TransferTests
 
-__all__ = ["PATIENCE", "SPAWN", "ProviderConformance", "run", "until", "until_spawned_process_is_dead", "wait_for"]
+__all__ = [
+    "PATIENCE",
+    "SPAWN",
+    "GrantStoreConformance",
+    "ProviderConformance",
+    "RecordStoreConformance",
+    "run",
+    "until",
+    "until_spawned_process_is_dead",
+    "wait_for",
+]
 
 
 @pytest.mark.asyncio

@@ -22,7 +22,7 @@ def wait_for(condition: str) -> str:
 
 
 async def until(sandbox: Sandbox, condition: str) -> None:
-    assert (await run(sandbox, wait_for(condition), timedelta(seconds=20))).exit_code == 0, condition
+    assert (await run(sandbox, wait_for(condition))).exit_code == 0, condition
 
 
 async def until_spawned_process_is_dead(sandbox: Sandbox) -> None:

@@ -69,6 +69,8 @@ def compose(conversation: Conversation, step: Step, call_id: Callable[[int], str
     reasoning = step.reasoning or ""
     said = count_tokens((text or "") + "".join(call.name + call.arguments for call in calls)) or 1
     usage = Usage(conversation.tokens, cached, said + count_tokens(reasoning), count_tokens(reasoning))
+    if step.usage:
+        usage = Usage(**step.usage.model_dump())
     return Answer(conversation.model, reasoning, text, calls, step.stop or ("calls" if calls else "end"), usage)
 
 

@@ -47,6 +47,7 @@ class Endpoints:
         app = web.Application(middlewares=[_errors, self._authenticate], client_max_size=MAX_REQUEST_BYTES)
         app[APIS] = {app.router.add_post(path, self._complete): api for path, api in PATHS.items()}
         app[APIS][app.router.add_post("/api/show", self._show)] = OllamaChat
+        app.router.add_route("*", "/refuse", self._refuse)
         app.router.add_get("/healthz", self._health)
         app.router.add_post("/scripts", self._add)
         app.router.add_get("/requests", self._requests)
@@ -122,6 +123,10 @@ class Endpoints:
         model = Show.model_validate_json(await request.read()).model
         return web.json_response(describe_model(self._stage.context_windows.get(model)))
 
+    async def _refuse(self, request: web.Request) -> web.Response:
+        """Where a harness sends the calls that no script can answer."""
+        raise Refusal(request.query.get("message", "Refused."), code="unscripted")
+
     async def _health(self, request: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
 
@@ -194,7 +199,7 @@ async def _errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     except web.HTTPNotFound:
         refusal = Refusal(
             f"There is no {request.path}. The model is at /v1/chat/completions, and at the paths of other APIs "
-            "that docs/scripted-model.md lists.",
+            "that docs/reference/scripted-model.md lists.",
             status=404,
         )
     except web.HTTPClientError as error:
