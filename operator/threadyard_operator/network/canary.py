@@ -19,7 +19,7 @@ from threadyard_operator.control.kinds import CONFIG_MAPS, PODS, POLICIES
 from threadyard_operator.control.objects import Child, Manifest, Pod
 from threadyard_operator.control.settings import Settings
 from threadyard_operator.network import probe
-from threadyard_operator.network.policies import policy_spec
+from threadyard_operator.network.policies import policy_spec, tcp
 
 log = logging.getLogger(__name__)
 
@@ -109,12 +109,11 @@ class Canary:
             return 0
 
     async def _check(self, record: Child) -> str:
-        admitted = [{"protocol": "TCP", "port": probe.ADMITTED_PORT}]
         peers = {role: [{"podSelector": {"matchLabels": {ROLE: role}}}] for role in _ROLES}
         listener = await self._start(record, "listen", policy_spec({ROLE: "listen"}, [], [{"from": peers["dial"]}]))
         if not listener.is_ready or not listener.address:
             raise Blocked(_progress(listener))
-        egress = [{"to": peers["listen"], "ports": admitted}]
+        egress = [{"to": peers["listen"], "ports": tcp(probe.ADMITTED_PORT)}]
         dialler = await self._start(record, "dial", policy_spec({ROLE: "dial"}, egress), listener.address)
         container = dialler.container(_CONTAINER)
         if container is None or container.exit_code is None:

@@ -7,7 +7,8 @@ from threadyard.specs.sandbox import Network
 from threadyard_operator.control import labels
 from threadyard_operator.control.kinds import POLICIES, PVCS
 from threadyard_operator.control.objects import Manifest, Pvc
-from threadyard_operator.control.settings import Settings
+from threadyard_operator.control.settings import Settings, is_listed
+from threadyard_operator.network import proxy
 
 Range = IPv4Network | IPv6Network
 
@@ -31,20 +32,20 @@ def _within(inner: Range, outer: Range) -> bool:
     return inner.version == outer.version and inner.overlaps(outer) and inner.prefixlen >= outer.prefixlen
 
 
-def _closed(settings: Settings) -> tuple[Range, ...]:
+def closed_ranges(settings: Settings) -> tuple[Range, ...]:
     return (*_NOT_PUBLIC, *settings.network.cluster_ranges)
 
 
 def may_reach(wanted: Range, settings: Settings) -> bool:
     """Whether an allowlist may hold this range: each part of it that is not public must be opened by the caps."""
-    for closed in _closed(settings):
+    for closed in closed_ranges(settings):
         common = wanted if _within(wanted, closed) else closed if _within(closed, wanted) else None
         if common and not any(_within(common, opened) for opened in settings.caps.private_ranges):
             return False
     return True
 
 
-def _public_peers(excluded: Iterable[Range]) -> list[Manifest]:
+def public_peers(excluded: Iterable[Range]) -> list[Manifest]:
     excluded = list(dict.fromkeys(excluded))
     return [
         {"ipBlock": {"cidr": str(block), "except": [str(hole) for hole in excluded if _within(hole, block)]}}
@@ -55,23 +56,40 @@ def _public_peers(excluded: Iterable[Range]) -> list[Manifest]:
 
 def egress(network: Network, settings: Settings) -> list[Manifest]:
     if network.mode == "allow":
-        peers = _public_peers([*_closed(settings), *network.denylist])
+        peers = public_peers([*closed_ranges(settings), *network.denylist])
     else:
         # Filtered here as well as refused, so that a cap that is tightened reaches the sandboxes that run.
         peers = [{"ipBlock": {"cidr": str(cidr)}} for cidr in network.allowlist if may_reach(cidr, settings)]
     # A rule with no peers would admit everything.
     rules: list[Manifest] = [{"to": peers}] if peers else []
-    return rules + _dns_rules(settings) if network.dns else rules
+    if isinstance(network, proxy.ProxiedNetwork):
+        rules.append({"to": [pods(network.app_namespace, proxy.selector(network.app_name))], "ports": tcp(proxy.PORT)})
+    return rules + service_rules(network, settings) + (dns_rules(settings) if network.reaches_dns else [])
 
 
-def _dns_rules(settings: Settings) -> list[Manifest]:
+def pods(namespace: str, pod_labels: dict[str, str]) -> Manifest:
+    return {
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+        "podSelector": {"matchLabels": pod_labels},
+    }
+
+
+def tcp(*ports: int) -> list[Manifest]:
+    return [{"protocol": "TCP", "port": port} for port in ports]
+
+
+def service_rules(network: Network, settings: Settings) -> list[Manifest]:
+    return [
+        {"to": [pods(each.namespace, each.labels)]} | ({"ports": tcp(*each.ports)} if each.ports else {})
+        for each in network.services
+        if is_listed(each.namespace, settings.caps.service_namespaces)
+    ]
+
+
+def dns_rules(settings: Settings) -> list[Manifest]:
     dns = settings.network.dns
     key, _, value = dns.pod_label.partition("=")
-    pods = {
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": dns.namespace}},
-        "podSelector": {"matchLabels": {key: value}},
-    }
-    peers: dict[int, list[Manifest]] = {dns.port: [pods]}
+    peers: dict[int, list[Manifest]] = {dns.port: [pods(dns.namespace, {key: value})]}
     for cidr in settings.network.resolvers:
         peers.setdefault(53, []).append({"ipBlock": {"cidr": str(cidr)}})
     return [

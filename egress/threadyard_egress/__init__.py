@@ -1,0 +1,1 @@
+"""An app's egress proxy: mitmproxy, with the rules that the operator generates."""
