@@ -1,0 +1,1 @@
+"""The endpoints under /admin. Each needs an administrator, and leaves an entry in the audit trail."""
