@@ -225,12 +225,14 @@ spec:
                     description: 'How long the script may run. Omitted: 5m.'
                   image:
                     default: python:3.12
-                    description: Any image with a POSIX sh and core utilities.
+                    description: Any image with a POSIX sh and core utilities. Its entrypoint is not run. The default has
+                      pip, Git and a compiler.
                     maxLength: 512
                     pattern: ^\S+$
                     type: string
                   env:
-                    description: Variables for every command. Nothing is inherited from the runtime.
+                    description: Variables for every command, beside HOME=/workspace. Nothing is inherited from the runtime,
+                      and Secrets cannot be named, since every command could read them.
                     items:
                       properties:
                         name:
@@ -318,8 +320,8 @@ spec:
                       rule: '!(has(self.requests) && has(self.limits) && has(self.requests.memory) && has(self.limits.memory))
                         || quantity(string(self.requests.memory)).compareTo(quantity(string(self.limits.memory))) <= 0'
                     default: {}
-                    description: 'Omitted amounts: requests of 100m and 128Mi, limits of 1 core, 512Mi and 1Gi of scratch
-                      space.'
+                    description: 'The Pod''s requests and limits. Each omitted amount gets its own default: requests of 100m
+                      and 128Mi, and limits of 1 core, 512Mi and 1Gi of ephemeral-storage, against which /tmp counts.'
                   workspace:
                     properties:
                       size:
@@ -344,7 +346,8 @@ spec:
                     properties:
                       mode:
                         default: deny
-                        description: 'deny: only the allowlist is reachable. allow: every public address is, less the denylist.'
+                        description: With deny, only what is listed is reachable. With allow, every public address is, except
+                          the denylist.
                         enum:
                         - deny
                         - allow
@@ -371,9 +374,126 @@ spec:
                             rule: isIP(self) || (isCIDR(self) && cidr(self) == cidr(self).masked())
                         maxItems: 256
                         type: array
+                      hosts:
+                        description: Hosts reachable through the app's egress proxy, such as *.example.com. With no :port,
+                          on 80 and 443.
+                        items:
+                          maxLength: 259
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be a full hostname in lower case, such as git.example.com, *.example.com or git.example.com:8443,
+                              with no scheme or path: an address goes in allowlist'
+                            rule: self.matches(r'^(\*\.)?([a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$')
+                        maxItems: 256
+                        type: array
+                      credentials:
+                        description: Headers that the proxy adds to HTTPS requests to these hosts. No sandbox holds their
+                          values.
+                        items:
+                          properties:
+                            host:
+                              description: An entry of hosts, spelled as it is there. Only its HTTPS requests get the header.
+                              maxLength: 259
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be one host, such as git.example.com, with no *
+                                rule: self.matches(r'^([a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$')
+                            header:
+                              default: Authorization
+                              description: The header to set. It replaces one that the sandbox sent.
+                              maxLength: 128
+                              pattern: ^[A-Za-z0-9_-]+$
+                              type: string
+                            valueFrom:
+                              properties:
+                                name:
+                                  description: The object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                key:
+                                  description: The key to read.
+                                  maxLength: 253
+                                  pattern: ^[-._a-zA-Z0-9]+$
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
+                              description: A Secret in the app's namespace, and its key that holds the value.
+                            prefix:
+                              maxLength: 128
+                              pattern: ^[ -~]*$
+                              type: string
+                              description: Text to put before the value, such as "Bearer " with its space.
+                            username:
+                              maxLength: 256
+                              pattern: ^[ -9;-~]*$
+                              type: string
+                              description: Sends the value as this user's password, in Basic authentication, which is what
+                                Git servers take.
+                          required:
+                          - host
+                          - valueFrom
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .username
+                            message: cannot be set with prefix
+                            rule: '!(has(self.prefix) && has(self.username))'
+                          - fieldPath: .host
+                            message: a credential is sent only over HTTPS
+                            rule: '!self.host.endsWith('':80'')'
+                          - fieldPath: .header
+                            message: is not one that can be set
+                            rule: '!(self.header.lowerAscii() in [''host'', ''content-length'', ''transfer-encoding'', ''connection'',
+                              ''upgrade'', ''expect''])'
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - host
+                        - header
+                        x-kubernetes-list-type: map
+                      caBundle:
+                        maxLength: 65536
+                        type: string
+                        description: Certificates in PEM of private CAs that sign the hosts' own. The proxy and the sandboxes
+                          trust them.
+                      services:
+                        description: Pods in the cluster that are reachable directly, such as a package mirror.
+                        items:
+                          properties:
+                            namespace:
+                              description: Their namespace. The administrator must allow it.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            labels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that the Pods all have.
+                              maxProperties: 16
+                              minProperties: 1
+                              type: object
+                            ports:
+                              description: 'The TCP ports on which the Pods themselves listen. Omitted: all ports.'
+                              items:
+                                maximum: 65535
+                                minimum: 1
+                                type: integer
+                              maxItems: 32
+                              type: array
+                          required:
+                          - namespace
+                          - labels
+                          type: object
+                        maxItems: 32
+                        type: array
                       dns:
                         default: true
-                        description: Whether the cluster's resolver is reachable. Queries can carry data out.
+                        description: Whether the cluster's resolver is reachable. Queries can carry data out, so with hosts
+                          alone it never is.
                         type: boolean
                     type: object
                     x-kubernetes-validations:
@@ -383,10 +503,19 @@ spec:
                     - fieldPath: .denylist
                       message: needs mode allow
                       rule: self.mode == 'allow' || !has(self.denylist) || size(self.denylist) == 0
+                    - fieldPath: .hosts
+                      message: needs mode deny
+                      rule: self.mode == 'deny' || !has(self.hosts) || size(self.hosts) == 0
+                    - fieldPath: .credentials
+                      message: each host must also be in hosts, spelled the same
+                      rule: '!has(self.credentials) || self.credentials.all(each, has(self.hosts) && each.host in self.hosts)'
+                    - fieldPath: .caBundle
+                      message: needs hosts
+                      rule: '!has(self.caBundle) || (has(self.hosts) && size(self.hosts) > 0)'
                     default: {}
                     description: What commands may reach. Nothing may reach them. A change applies at once.
                   security:
-                    description: The Pod's identity and confinement.
+                    description: The Pod's user and privileges. To limit its processes, set the kubelet's podPidsLimit.
                     properties:
                       runAsUser:
                         default: 1000
@@ -421,6 +550,9 @@ spec:
                 - fieldPath: .files
                   message: only an AgentApp can take files from a ConfigMap. Give their content
                   rule: '!has(self.files) || self.files.all(file, !has(file.configMap))'
+                - fieldPath: .network.hosts
+                  message: needs an AgentApp, for which the operator runs an egress proxy
+                  rule: '!has(self.network.hosts) || size(self.network.hosts) == 0'
             required:
             - threadId
             type: object

@@ -3,11 +3,13 @@ image:
   repository: ""
   tag: "" # Omitted: the chart's appVersion.
   digest: "" # Wins over the tag.
+  egressDigest: "" # Of the egress proxy's image, in the same repository. Omitted: the tag <tag>-egress.
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# One replica is active. A second takes over within 15 seconds of a crash, and at once on a shutdown.
+# One replica is active. A second takes over 15 seconds after a crash, unless the first has restarted, and at once on a shutdown.
 replicas: 1
+# A sleeping thread takes under 4 KiB, so this limit holds 50,000.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 512Mi}
@@ -29,14 +31,21 @@ caps:
     cpu: "200"
     memory: 200Gi
     storage: 20Ti
-  # Sandboxes that run as UID 0, keep capabilities or allow privilege escalation.
+  # Sandboxes and runtimes that run as UID 0, keep capabilities or allow privilege escalation.
   root: false
   # Private, link-local and cluster ranges that an allowlist may reach into.
   privateRanges: []
+  # Node labels that a nodeSelector or an affinity may name.
   nodeSelectorKeys: [kubernetes.io/arch, kubernetes.io/os, topology.kubernetes.io/zone]
   tolerationKeys: []
   priorityClasses: []
   runtimeClasses: []
+  # Namespaces whose Pods sandbox.network.services may name.
+  serviceNamespaces: []
+  # CSI drivers whose inline volumes runtime.volumes may name, such as secrets-store.csi.k8s.io.
+  csiDrivers: []
+  # A runtime.disruptionBudget that lets no Pod be evicted, so that a node's drain waits for the app's author.
+  blockDrains: false
 
 network:
   # The cluster's Pod, Service, node and API server ranges, where these are public addresses. IPv6 ones usually are.

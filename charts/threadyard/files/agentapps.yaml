@@ -69,8 +69,8 @@ spec:
               permissions:
                 properties:
                   mode:
-                    description: What no rule decides is put to a person (interactive, the default) or denied. bypass checks
-                      nothing.
+                    description: 'What happens to a call that no rule decides: interactive asks a person, and non-interactive
+                      denies it. bypass checks nothing, not even deny. Omitted: interactive.'
                     enum:
                     - interactive
                     - non-interactive
@@ -88,8 +88,8 @@ spec:
                         maxItems: 1024
                         type: array
                       readFile:
-                        description: 'Files or folders: absolute, or relative to the workspace, where only deny matters. Commands
-                          are not held.'
+                        description: Files or folders that are read, by an absolute path or one relative to the workspace.
+                          Inside the workspace only deny matters. These rules do not restrict shell commands.
                         items:
                           maxLength: 4096
                           minLength: 1
@@ -97,7 +97,7 @@ spec:
                         maxItems: 1024
                         type: array
                       writeFile:
-                        description: The same, for writing.
+                        description: Files or folders that are written, in the same form as readFile.
                         items:
                           maxLength: 4096
                           minLength: 1
@@ -105,7 +105,7 @@ spec:
                         maxItems: 1024
                         type: array
                       listDir:
-                        description: The same, for listing.
+                        description: Folders that are listed, in the same form as readFile.
                         items:
                           maxLength: 4096
                           minLength: 1
@@ -150,8 +150,8 @@ spec:
                         maxItems: 1024
                         type: array
                       readFile:
-                        description: 'Files or folders: absolute, or relative to the workspace, where only deny matters. Commands
-                          are not held.'
+                        description: Files or folders that are read, by an absolute path or one relative to the workspace.
+                          Inside the workspace only deny matters. These rules do not restrict shell commands.
                         items:
                           maxLength: 4096
                           minLength: 1
@@ -159,7 +159,7 @@ spec:
                         maxItems: 1024
                         type: array
                       writeFile:
-                        description: The same, for writing.
+                        description: Files or folders that are written, in the same form as readFile.
                         items:
                           maxLength: 4096
                           minLength: 1
@@ -167,7 +167,7 @@ spec:
                         maxItems: 1024
                         type: array
                       listDir:
-                        description: The same, for listing.
+                        description: Folders that are listed, in the same form as readFile.
                         items:
                           maxLength: 4096
                           minLength: 1
@@ -225,7 +225,7 @@ spec:
                     pattern: ^([0-9]{1,18}(?:\.[0-9]{1,9})?)(m|k|[MGTP]|[KMGTP]i)?$
                     x-kubernetes-int-or-string: true
                   ttl:
-                    description: 'How long an unused one is kept. Omitted: 3h.'
+                    description: 'How long such a file is kept while it is not used. Omitted: 3h.'
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -288,7 +288,9 @@ spec:
               memory:
                 properties:
                   writes:
-                    description: candidate, the default, waits for an administrator. ask asks the user before a fact is replaced.
+                    description: 'What happens to a record that an agent writes. With candidate it waits for an administrator,
+                      and with auto it is active at once. ask is like auto, but asks the user before a fact is replaced. With
+                      off, agents cannot write. Omitted: candidate.'
                     enum:
                     - candidate
                     - auto
@@ -310,25 +312,25 @@ spec:
                       weights:
                         properties:
                           relevance:
-                            description: 'For the share of the query''s words that match, rare ones counting more. Omitted:
-                              0.6.'
+                            description: 'The weight of the share of the query''s words that match, rare ones counting more.
+                              Omitted: 0.6.'
                             maximum: 1000
                             minimum: 0
                             type: number
                           recency:
-                            description: 'Omitted: 0.3.'
+                            description: 'The weight of how new a record is. Omitted: 0.3.'
                             maximum: 1000
                             minimum: 0
                             type: number
                           confidence:
-                            description: 'Omitted: 0.1.'
+                            description: 'The weight of a record''s confidence. Omitted: 0.1.'
                             maximum: 1000
                             minimum: 0
                             type: number
                         type: object
                         description: How keyword matches are ranked.
                       recencyHalfLife:
-                        description: 'Omitted: 336h.'
+                        description: 'The age at which a record''s recency counts half. Omitted: 336h.'
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -341,7 +343,7 @@ spec:
                         minimum: 1
                         type: integer
                     type: object
-                    description: Keyword recall.
+                    description: How records are found and ranked by keyword.
                   vector:
                     properties:
                       model:
@@ -353,17 +355,17 @@ spec:
                       weights:
                         properties:
                           keyword:
-                            description: 'Omitted: 1.'
+                            description: 'The weight of the matches by keyword. Omitted: 1.'
                             maximum: 1000
                             minimum: 0
                             type: number
                           vector:
-                            description: 'Omitted: 1.'
+                            description: 'The weight of the matches by embedding. Omitted: 1.'
                             maximum: 1000
                             minimum: 0
                             type: number
                         type: object
-                        description: Of the two lists that are fused.
+                        description: How much each of the two lists of matches counts when they are merged.
                       rrfK:
                         description: 'The constant of reciprocal rank fusion. Omitted: 60.'
                         minimum: 1
@@ -373,18 +375,24 @@ spec:
                         maximum: 10000
                         minimum: 1
                         type: integer
+                      efSearch:
+                        description: 'With an index of the embeddings, how many candidates a search keeps. More miss less,
+                          and take longer. Omitted: 100.'
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
                       recencyWeight:
                         description: 'The share by which being new raises a fused score. Omitted: 0.3.'
                         maximum: 1000
                         minimum: 0
                         type: number
                       confidenceWeight:
-                        description: 'The same, for confidence. Omitted: 0.1.'
+                        description: 'The share by which confidence raises a fused score. Omitted: 0.1.'
                         maximum: 1000
                         minimum: 0
                         type: number
                     type: object
-                    description: Hybrid recall.
+                    description: Hybrid recall, which finds records by embedding as well as by keyword.
                   episodes:
                     properties:
                       enabled:
@@ -403,14 +411,14 @@ spec:
                         minimum: 1
                         type: integer
                       includeFailedRuns:
-                        description: 'Omitted: true.'
+                        description: 'Whether a turn that failed leaves a record too. Omitted: true.'
                         type: boolean
                     type: object
-                    description: Records of turns.
+                    description: Records that are written automatically, one for each turn.
                   distill:
                     properties:
                       model:
-                        description: 'Omitted: gpt-5.4-mini.'
+                        description: 'The model that writes summaries and insights. Omitted: gpt-5.4-mini.'
                         maxLength: 256
                         minLength: 1
                         type: string
@@ -428,7 +436,7 @@ spec:
                         - bedrock
                         - vertex
                         type: string
-                        description: 'Omitted: inferred from the model''s name.'
+                        description: 'That model''s provider. Omitted: inferred from the model''s name.'
                       maxBatches:
                         description: 'The most model calls in one pass. Omitted: 5.'
                         minimum: 1
@@ -490,7 +498,7 @@ spec:
                         type: object
                         description: Drawing insights from new records.
                     type: object
-                    description: Consolidation and reflection.
+                    description: How a model summarizes old episodes (consolidation) and draws insights from records (reflection).
                   schedule:
                     properties:
                       prune:
@@ -500,7 +508,7 @@ spec:
                         - message: must be a duration such as 30s, 10m or 168h, up to 87600h, and at least 1s
                           rule: self.matches(r'^(([0-9]{1,5}(\.[0-9]{1,3})?h|[0-9]{1,7}(\.[0-9]{1,3})?(ms|s|m)){1,4})$') &&
                             duration(self) >= duration('1s') && duration(self) <= duration('87600h')
-                        description: 'The time between passes. Omitted: never.'
+                        description: 'The time between passes that delete expired records and surplus episodes. Omitted: never.'
                       consolidate:
                         maxLength: 32
                         type: string
@@ -508,7 +516,7 @@ spec:
                         - message: must be a duration such as 30s, 10m or 168h, up to 87600h, and at least 1s
                           rule: self.matches(r'^(([0-9]{1,5}(\.[0-9]{1,3})?h|[0-9]{1,7}(\.[0-9]{1,3})?(ms|s|m)){1,4})$') &&
                             duration(self) >= duration('1s') && duration(self) <= duration('87600h')
-                        description: 'The time between passes. Omitted: never.'
+                        description: 'The time between passes that summarize old episodes. Omitted: never.'
                       reflect:
                         maxLength: 32
                         type: string
@@ -516,7 +524,7 @@ spec:
                         - message: must be a duration such as 30s, 10m or 168h, up to 87600h, and at least 1s
                           rule: self.matches(r'^(([0-9]{1,5}(\.[0-9]{1,3})?h|[0-9]{1,7}(\.[0-9]{1,3})?(ms|s|m)){1,4})$') &&
                             duration(self) >= duration('1s') && duration(self) <= duration('87600h')
-                        description: 'The time between passes. Omitted: never.'
+                        description: 'The time between passes that draw insights from new records. Omitted: never.'
                       embed:
                         description: 'With hybrid recall, the time between passes over records that lack an embedding. Omitted:
                           1h.'
@@ -546,7 +554,7 @@ spec:
                         description: 'Whether pages may send cookies. Omitted: false.'
                         type: boolean
                       methods:
-                        description: 'Omitted: GET, POST, PUT, PATCH, DELETE and OPTIONS.'
+                        description: 'The HTTP methods that pages may use. Omitted: GET, POST, PUT, PATCH, DELETE and OPTIONS.'
                         items:
                           maxLength: 256
                           minLength: 1
@@ -584,9 +592,10 @@ spec:
                     - fieldPath: .credentials
                       message: browsers refuse credentials for the origin *
                       rule: '!(has(self.credentials) && self.credentials && ''*'' in self.origins)'
-                    description: 'Omitted: no page of another site may call the API.'
+                    description: 'Which other sites'' pages may call the API from a browser. Omitted: none.'
                   messageFormat:
-                    description: 'langchain wraps messages in LangChain''s constructor envelopes. Omitted: flat.'
+                    description: 'The form of messages in answers. flat is a plain object, and langchain wraps it in LangChain''s
+                      constructor envelope. Omitted: flat.'
                     enum:
                     - flat
                     - langchain
@@ -608,6 +617,18 @@ spec:
                         type: integer
                     type: object
                     description: How far back a thread can be read and branched.
+                  audit:
+                    properties:
+                      retention:
+                        description: 'How long an entry is kept, or forever. Omitted: 8784h, which is 366 days.'
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 30s, 10m or 168h, up to 87600h, or forever
+                          rule: self.matches(r'^(forever|([0-9]{1,5}(\.[0-9]{1,3})?h|[0-9]{1,7}(\.[0-9]{1,3})?(ms|s|m)){1,4})$')
+                            && (self == 'forever' || duration(self) <= duration('87600h'))
+                    type: object
+                    description: The record of who did what.
                   limits:
                     properties:
                       bodySize:
@@ -625,9 +646,19 @@ spec:
                         minimum: 1
                         type: integer
                       sandboxesPerCaller:
-                        description: 'Sandboxes awake for one identified caller. Omitted: 50.'
+                        description: 'Sandboxes awake for one identified caller. Past it, their longest-idle one is put to
+                          sleep. Omitted: 50.'
                         minimum: 1
                         type: integer
+                      tokensPerRun:
+                        minimum: 1
+                        type: integer
+                        description: 'Input and output tokens, after which a run makes no more model calls. Omitted: no limit.'
+                      tokensPerCallerPerDay:
+                        minimum: 1
+                        type: integer
+                        description: 'The same for all of a caller''s runs in a UTC day. Unidentified callers count as one.
+                          Omitted: no limit.'
                     type: object
                     description: What is refused as too much.
                   sandboxApi:
@@ -667,6 +698,16 @@ spec:
                         type: array
                     type: object
                     description: The API for LangGraph's clients.
+                  agui:
+                    properties:
+                      onDisconnect:
+                        description: 'What becomes of a run when the client that started it disconnects. Omitted: cancel.'
+                        enum:
+                        - cancel
+                        - continue
+                        type: string
+                    type: object
+                    description: The API for chat front ends.
                 type: object
                 description: How the API is served.
               agents:
@@ -691,7 +732,7 @@ spec:
                       - bedrock
                       - vertex
                       type: string
-                      description: 'Omitted: inferred from the model''s name.'
+                      description: 'Whose API serves the model. Omitted: inferred from the model''s name.'
                     api:
                       enum:
                       - responses
@@ -712,6 +753,7 @@ spec:
                       description: 'The name of the environment variable that holds the key. Omitted: the provider''s usual
                         one.'
                     reasoning:
+                      description: 'How much a reasoning model thinks before it answers. Omitted: the provider''s default.'
                       properties:
                         effort:
                           description: How long a reasoning model thinks. The provider decides which values a model takes.
@@ -726,7 +768,6 @@ spec:
                       required:
                       - effort
                       type: object
-                      description: 'Omitted: the provider''s default.'
                     temperature:
                       maximum: 2
                       minimum: 0
@@ -774,7 +815,7 @@ spec:
                             rule: self.matches(r'^(([0-9]{1,5}(\.[0-9]{1,3})?h|[0-9]{1,7}(\.[0-9]{1,3})?(ms|s|m)){1,4})$')
                               && duration(self) <= duration('87600h')
                       type: object
-                      description: For model calls that fail in a way that may pass.
+                      description: How a model call is tried again after a failure that may be temporary.
                     maxSteps:
                       description: 'The most model calls in one turn. Omitted: 200.'
                       maximum: 10000
@@ -809,6 +850,77 @@ spec:
                           type: array
                       type: object
                       description: Which tools the model has, and which need approval.
+                    mcpServers:
+                      additionalProperties:
+                        properties:
+                          type:
+                            enum:
+                            - http
+                            - streamable-http
+                            - stdio
+                            type: string
+                            description: Never needed, since url or command says it.
+                          url:
+                            maxLength: 2048
+                            type: string
+                            description: A server that the runtime reaches over streamable HTTP. ${NAME} is a variable of
+                              the runtime's.
+                          headers:
+                            additionalProperties:
+                              maxLength: 16384
+                              type: string
+                            maxProperties: 32
+                            type: object
+                            description: Sent with each request to url. In a value, ${NAME} is a variable of the runtime's,
+                              as from env or envFrom.
+                          command:
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                            description: A program that runs in the thread's sandbox, and speaks MCP on its standard input
+                              and output.
+                          args:
+                            items:
+                              maxLength: 16384
+                              type: string
+                            maxItems: 128
+                            type: array
+                            description: The command's arguments. No shell reads them.
+                          env:
+                            additionalProperties:
+                              maxLength: 16384
+                              type: string
+                            maxProperties: 64
+                            type: object
+                            description: The command's own variables. The model's commands can read them, so they are no place
+                              for a secret.
+                          timeout:
+                            description: 'How long one call may take. Omitted: 1m.'
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration such as 30s, 10m or 168h, up to 87600h, and at least 1s
+                              rule: self.matches(r'^(([0-9]{1,5}(\.[0-9]{1,3})?h|[0-9]{1,7}(\.[0-9]{1,3})?(ms|s|m)){1,4})$')
+                                && duration(self) >= duration('1s') && duration(self) <= duration('87600h')
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set either url, for a server that the runtime reaches, or command, for one that runs in
+                            the sandbox
+                          rule: has(self.url) != has(self.command)
+                        - message: headers, and the types http and streamable-http, go with url
+                          rule: has(self.url) || (!has(self.headers) && self.?type.orValue('stdio') == 'stdio')
+                        - message: args, env and the type stdio go with command
+                          rule: has(self.command) || (!has(self.args) && !has(self.env) && self.?type.orValue('') != 'stdio')
+                      description: MCP servers by name. The model gets each tool as <name>_<tool>.
+                      maxProperties: 16
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a name is up to 63 letters, digits, - and _, and starts with a letter or digit
+                        rule: self.all(name, name.matches('^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$'))
+                    responseFormat:
+                      x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      description: The JSON Schema of an object. The agent answers with one, which is the output's structured_response.
                     subagents:
                       additionalProperties:
                         type: string
@@ -844,7 +956,7 @@ spec:
                             required:
                             - action
                             type: object
-                          description: By subagent's name.
+                          description: The rule for each subagent, by its name.
                           maxProperties: 64
                           type: object
                       type: object
@@ -856,6 +968,7 @@ spec:
                         does the same.
                     skills:
                       additionalProperties:
+                        description: Instructions that the model loads only when it needs them.
                         properties:
                           description:
                             description: When to use the skill. It is all that the model sees before choosing it.
@@ -903,7 +1016,7 @@ spec:
                           additionalProperties:
                             properties:
                               type:
-                                description: 'Omitted: string.'
+                                description: 'The type of the field''s value. Omitted: string.'
                                 enum:
                                 - string
                                 - integer
@@ -940,7 +1053,8 @@ spec:
                   required:
                   - model
                   type: object
-                description: Agents that need no image of their own, by name. Each is served as the route /<name>#agent.
+                description: Agents that need no image of their own, by name, each with the keys of agent.yaml. Each is served
+                  as the route /<name>#agent. Their MCP servers get their keys through env or envFrom.
                 maxProperties: 64
                 type: object
                 x-kubernetes-validations:
@@ -950,9 +1064,11 @@ spec:
                 maxLength: 512
                 pattern: ^\S+$
                 type: string
-                description: 'An image with the app''s own code. Omitted: the operator''s.'
+                description: 'An image with your own app in its working directory. Declared agents are served beside its routes.
+                  Omitted: the operator''s.'
               env:
-                description: Variables for the runtime. No sandbox sees them.
+                description: The runtime's variables, as on a container. No sandbox sees them. DATABASE_URL is yours to use,
+                  unless storage.postgres sets it.
                 items:
                   properties:
                     name:
@@ -1069,7 +1185,7 @@ spec:
                 type: array
               replicas:
                 default: 1
-                description: How many runtime Pods serve the app. 0 stops it and keeps its data.
+                description: How many runtime Pods serve the app. 0 stops it and keeps its data. More than 1 needs storage.postgres.
                 maximum: 1000
                 minimum: 0
                 type: integer
@@ -1188,8 +1304,8 @@ spec:
                         - claim
                         - value
                         type: object
-                        description: 'What makes a token an administrator''s, who may read and change all memory. Omitted:
-                          nothing does.'
+                        description: 'What makes a token an administrator''s, who may read, export and erase all tenants''
+                          data. Omitted: nothing.'
                     required:
                     - issuer
                     - audience
@@ -1204,8 +1320,8 @@ spec:
                 description: Who may call the API.
               deletionPolicy:
                 default: Retain
-                description: 'When the AgentApp is deleted. Retain: SQLite stays, and workspaces for their retention. Delete:
-                  both go.'
+                description: What happens to the data when the AgentApp is deleted. Retain keeps the SQLite database, and
+                  keeps workspaces for their retention. Delete removes both.
                 enum:
                 - Retain
                 - Delete
@@ -1349,7 +1465,8 @@ spec:
                       rule: '!(has(self.requests) && has(self.limits) && has(self.requests.memory) && has(self.limits.memory))
                         || quantity(string(self.requests.memory)).compareTo(quantity(string(self.limits.memory))) <= 0'
                     default: {}
-                    description: 'Omitted amounts: requests of 100m and 256Mi, and a limit of 1Gi.'
+                    description: 'The Pods'' requests and limits. Each omitted amount gets its own default: requests of 100m
+                      and 256Mi, and a memory limit of 1Gi.'
                   labels:
                     additionalProperties:
                       type: string
@@ -1386,7 +1503,1547 @@ spec:
                     - message: must be a duration such as 30s, 10m or 168h, up to 87600h
                       rule: self.matches(r'^(([0-9]{1,5}(\.[0-9]{1,3})?h|[0-9]{1,7}(\.[0-9]{1,3})?(ms|s|m)){1,4})$') && duration(self)
                         <= duration('87600h')
+                  startupProbe:
+                    properties:
+                      initialDelaySeconds:
+                        maximum: 86400
+                        minimum: 0
+                        type: integer
+                        description: Seconds before the first try.
+                      periodSeconds:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: Seconds between tries.
+                      timeoutSeconds:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: 'Seconds that a try may take. Omitted: 5.'
+                      failureThreshold:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: How many tries in a row must fail.
+                      successThreshold:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: How many tries in a row must succeed after a failure. Only the readiness probe takes
+                          more than 1.
+                    type: object
+                    description: 'The timing of the probe that waits for a start. Omitted: every second, up to 180 failures.'
+                    x-kubernetes-validations:
+                    - fieldPath: .successThreshold
+                      message: must be 1 for this probe
+                      rule: self.?successThreshold.orValue(1) == 1
+                  readinessProbe:
+                    properties:
+                      initialDelaySeconds:
+                        maximum: 86400
+                        minimum: 0
+                        type: integer
+                        description: Seconds before the first try.
+                      periodSeconds:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: Seconds between tries.
+                      timeoutSeconds:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: 'Seconds that a try may take. Omitted: 5.'
+                      failureThreshold:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: How many tries in a row must fail.
+                      successThreshold:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: How many tries in a row must succeed after a failure. Only the readiness probe takes
+                          more than 1.
+                    type: object
+                    description: 'The timing of the probe that takes a Pod out of the Service. Omitted: every 2 seconds, up
+                      to 3 failures.'
+                  livenessProbe:
+                    properties:
+                      initialDelaySeconds:
+                        maximum: 86400
+                        minimum: 0
+                        type: integer
+                        description: Seconds before the first try.
+                      periodSeconds:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: Seconds between tries.
+                      timeoutSeconds:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: 'Seconds that a try may take. Omitted: 5.'
+                      failureThreshold:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: How many tries in a row must fail.
+                      successThreshold:
+                        maximum: 86400
+                        minimum: 1
+                        type: integer
+                        description: How many tries in a row must succeed after a failure. Only the readiness probe takes
+                          more than 1.
+                    type: object
+                    description: 'The timing of the probe that restarts the runtime. Omitted: every 10 seconds, up to 6 failures.'
+                    x-kubernetes-validations:
+                    - fieldPath: .successThreshold
+                      message: must be 1 for this probe
+                      rule: self.?successThreshold.orValue(1) == 1
+                  disruptionBudget:
+                    properties:
+                      enabled:
+                        default: true
+                        description: 'False: the app has no PodDisruptionBudget, so that you can bring your own.'
+                        type: boolean
+                      minAvailable:
+                        maxLength: 4
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number of Pods up to 1000, or a percentage such as 50%
+                          rule: 'type(self) == int ? self >= 0 && self <= 1000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                        description: The Pods that an eviction must leave. If that is all, one may go even so, without caps.blockDrains.
+                      maxUnavailable:
+                        maxLength: 4
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number of Pods up to 1000, or a percentage such as 50%
+                          rule: 'type(self) == int ? self >= 0 && self <= 1000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                        description: 'The Pods that may be missing after an eviction. Omitted, with no minAvailable: 1.'
+                      unhealthyPodEvictionPolicy:
+                        default: AlwaysAllow
+                        description: Whether a Pod that is not ready may be evicted whatever the budget.
+                        enum:
+                        - AlwaysAllow
+                        - IfHealthyBudget
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set minAvailable or maxUnavailable, not both
+                      rule: '!(has(self.minAvailable) && has(self.maxUnavailable))'
+                    description: 'How many Pods may be evicted at once. Omitted: one.'
+                  securityContext:
+                    properties:
+                      runAsUser:
+                        maximum: 2147483647
+                        minimum: 0
+                        type: integer
+                        description: 'The runtime''s UID. The administrator must allow 0. Omitted: 1000.'
+                      runAsGroup:
+                        maximum: 2147483647
+                        minimum: 0
+                        type: integer
+                        description: 'Its GID. Omitted: 1000.'
+                      runAsNonRoot:
+                        type: boolean
+                        description: 'Whether the kubelet refuses UID 0. The administrator must allow false. Omitted: true,
+                          unless runAsUser is 0.'
+                      fsGroup:
+                        maximum: 2147483647
+                        minimum: 0
+                        type: integer
+                        description: 'The group of the volumes'' files. Omitted: runAsGroup.'
+                      fsGroupChangePolicy:
+                        enum:
+                        - Always
+                        - OnRootMismatch
+                        type: string
+                        description: 'When the volumes'' files are given to that group. Omitted: Always with runAsUser, and
+                          else OnRootMismatch.'
+                      supplementalGroups:
+                        description: More groups that the runtime is in.
+                        items:
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        maxItems: 64
+                        type: array
+                      seccompProfile:
+                        properties:
+                          type:
+                            description: The container runtime's profile, or one on the node. The administrator must allow
+                              Localhost.
+                            enum:
+                            - RuntimeDefault
+                            - Localhost
+                            type: string
+                          localhostProfile:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a relative path, with no .. part
+                              rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                            description: The profile on the node.
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .localhostProfile
+                          message: goes with type Localhost, which needs it
+                          rule: (self.type == 'Localhost') == has(self.localhostProfile)
+                        description: 'The system calls that it may make. Omitted: RuntimeDefault.'
+                      appArmorProfile:
+                        properties:
+                          type:
+                            description: The container runtime's profile, or one on the node. The administrator must allow
+                              Localhost.
+                            enum:
+                            - RuntimeDefault
+                            - Localhost
+                            type: string
+                          localhostProfile:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a relative path, with no .. part
+                              rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                            description: The profile on the node.
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .localhostProfile
+                          message: goes with type Localhost, which needs it
+                          rule: (self.type == 'Localhost') == has(self.localhostProfile)
+                        description: 'Its AppArmor profile. Omitted: the node''s default.'
+                      readOnlyRootFilesystem:
+                        type: boolean
+                        description: 'Whether only its volumes are writable. Omitted: true.'
+                      allowPrivilegeEscalation:
+                        type: boolean
+                        description: 'True lets setuid programs gain privileges. The administrator must allow it. Omitted:
+                          false.'
+                      capabilities:
+                        properties:
+                          add:
+                            description: Capabilities to keep. The administrator must allow it.
+                            items:
+                              enum:
+                              - AUDIT_WRITE
+                              - CHOWN
+                              - DAC_OVERRIDE
+                              - FOWNER
+                              - FSETID
+                              - KILL
+                              - MKNOD
+                              - NET_BIND_SERVICE
+                              - SETFCAP
+                              - SETGID
+                              - SETPCAP
+                              - SETUID
+                              - SYS_CHROOT
+                              type: string
+                            maxItems: 16
+                            type: array
+                          drop:
+                            description: All others are dropped, whether or not this says so.
+                            items:
+                              type: string
+                              enum:
+                              - ALL
+                            maxItems: 1
+                            type: array
+                        type: object
+                        description: 'Its Linux capabilities. Omitted: none.'
+                      privileged:
+                        type: boolean
+                        description: Only false is taken.
+                        enum:
+                        - false
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .runAsNonRoot
+                      message: cannot be true with runAsUser 0
+                      rule: '!self.?runAsNonRoot.orValue(false) || self.?runAsUser.orValue(1) != 0'
+                    description: The fields of a Pod's and a container's securityContext, together. Each omitted one keeps
+                      its default.
+                  volumes:
+                    description: More volumes for the runtime's Pods. No sandbox sees them.
+                    items:
+                      properties:
+                        name:
+                          description: The name by which volumeMounts knows it.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'config, state, tmp, auth and kube-api-access-* are the operator''s: choose another name'
+                            rule: '!self.matches(''^(config|state|tmp|auth|kube-api-access-.*)$'')'
+                        configMap:
+                          properties:
+                            defaultMode:
+                              maximum: 511
+                              minimum: 0
+                              type: integer
+                              description: 'The files'' permission bits. Omitted: 0644.'
+                            name:
+                              description: The object's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Whether the Pod starts without it.
+                            items:
+                              description: 'The keys that become files. Omitted: all, each under its own name.'
+                              items:
+                                properties:
+                                  path:
+                                    description: The file's path in the volume.
+                                    maxLength: 256
+                                    minLength: 1
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a relative path, with no .. part
+                                      rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                                  mode:
+                                    maximum: 511
+                                    minimum: 0
+                                    type: integer
+                                    description: 'Its permission bits. Omitted: defaultMode.'
+                                  key:
+                                    description: The key that it holds.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - path
+                                - key
+                                type: object
+                              maxItems: 32
+                              type: array
+                          required:
+                          - name
+                          type: object
+                          description: A ConfigMap's keys, as files.
+                        secret:
+                          properties:
+                            defaultMode:
+                              maximum: 511
+                              minimum: 0
+                              type: integer
+                              description: 'The files'' permission bits. Omitted: 0644.'
+                            secretName:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Whether the Pod starts without it.
+                            items:
+                              description: 'The keys that become files. Omitted: all, each under its own name.'
+                              items:
+                                properties:
+                                  path:
+                                    description: The file's path in the volume.
+                                    maxLength: 256
+                                    minLength: 1
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a relative path, with no .. part
+                                      rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                                  mode:
+                                    maximum: 511
+                                    minimum: 0
+                                    type: integer
+                                    description: 'Its permission bits. Omitted: defaultMode.'
+                                  key:
+                                    description: The key that it holds.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - path
+                                - key
+                                type: object
+                              maxItems: 32
+                              type: array
+                          required:
+                          - secretName
+                          type: object
+                          description: A Secret's keys, as files.
+                        emptyDir:
+                          properties:
+                            medium:
+                              enum:
+                              - ''
+                              - Memory
+                              type: string
+                              description: 'Memory counts against the container''s limit. Omitted: the node''s disk.'
+                            sizeLimit:
+                              maxLength: 32
+                              minimum: 0
+                              pattern: ^([0-9]{1,18}(?:\.[0-9]{1,9})?)(m|k|[MGTP]|[KMGTP]i)?$
+                              x-kubernetes-int-or-string: true
+                              description: The most that it may hold.
+                          type: object
+                          description: Scratch space that goes with the Pod.
+                        persistentVolumeClaim:
+                          properties:
+                            claimName:
+                              description: The claim's name. Replicas on several nodes need ReadWriteMany or ReadOnlyMany.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            readOnly:
+                              type: boolean
+                              description: Whether every mount of it is read-only.
+                          required:
+                          - claimName
+                          type: object
+                          description: A claim in the app's namespace.
+                        projected:
+                          properties:
+                            defaultMode:
+                              maximum: 511
+                              minimum: 0
+                              type: integer
+                              description: 'The files'' permission bits. Omitted: 0644.'
+                            sources:
+                              description: Where the files come from.
+                              items:
+                                maxProperties: 1
+                                minProperties: 1
+                                properties:
+                                  configMap:
+                                    properties:
+                                      name:
+                                        description: The object's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                        description: Whether the Pod starts without it.
+                                      items:
+                                        description: 'The keys that become files. Omitted: all, each under its own name.'
+                                        items:
+                                          properties:
+                                            path:
+                                              description: The file's path in the volume.
+                                              maxLength: 256
+                                              minLength: 1
+                                              type: string
+                                              x-kubernetes-validations:
+                                              - message: must be a relative path, with no .. part
+                                                rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                                            mode:
+                                              maximum: 511
+                                              minimum: 0
+                                              type: integer
+                                              description: 'Its permission bits. Omitted: defaultMode.'
+                                            key:
+                                              description: The key that it holds.
+                                              maxLength: 253
+                                              pattern: ^[-._a-zA-Z0-9]+$
+                                              type: string
+                                          required:
+                                          - path
+                                          - key
+                                          type: object
+                                        maxItems: 32
+                                        type: array
+                                    required:
+                                    - name
+                                    type: object
+                                    description: A ConfigMap's keys.
+                                  secret:
+                                    properties:
+                                      name:
+                                        description: The object's name.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                        description: Whether the Pod starts without it.
+                                      items:
+                                        description: 'The keys that become files. Omitted: all, each under its own name.'
+                                        items:
+                                          properties:
+                                            path:
+                                              description: The file's path in the volume.
+                                              maxLength: 256
+                                              minLength: 1
+                                              type: string
+                                              x-kubernetes-validations:
+                                              - message: must be a relative path, with no .. part
+                                                rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                                            mode:
+                                              maximum: 511
+                                              minimum: 0
+                                              type: integer
+                                              description: 'Its permission bits. Omitted: defaultMode.'
+                                            key:
+                                              description: The key that it holds.
+                                              maxLength: 253
+                                              pattern: ^[-._a-zA-Z0-9]+$
+                                              type: string
+                                          required:
+                                          - path
+                                          - key
+                                          type: object
+                                        maxItems: 32
+                                        type: array
+                                    required:
+                                    - name
+                                    type: object
+                                    description: A Secret's keys.
+                                  downwardAPI:
+                                    properties:
+                                      items:
+                                        description: The fields that become files.
+                                        items:
+                                          properties:
+                                            path:
+                                              description: The file's path in the volume.
+                                              maxLength: 256
+                                              minLength: 1
+                                              type: string
+                                              x-kubernetes-validations:
+                                              - message: must be a relative path, with no .. part
+                                                rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                                            mode:
+                                              maximum: 511
+                                              minimum: 0
+                                              type: integer
+                                              description: 'Its permission bits. Omitted: defaultMode.'
+                                            fieldRef:
+                                              properties:
+                                                fieldPath:
+                                                  description: A field of the Pod, such as metadata.name.
+                                                  type: string
+                                              required:
+                                              - fieldPath
+                                              type: object
+                                              description: The field of the Pod that it holds.
+                                          required:
+                                          - path
+                                          - fieldRef
+                                          type: object
+                                        maxItems: 32
+                                        type: array
+                                    required:
+                                    - items
+                                    type: object
+                                    description: Fields of the Pod.
+                                  serviceAccountToken:
+                                    properties:
+                                      path:
+                                        description: The file's path in the volume.
+                                        maxLength: 256
+                                        minLength: 1
+                                        type: string
+                                        x-kubernetes-validations:
+                                        - message: must be a relative path, with no .. part
+                                          rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                                      audience:
+                                        maxLength: 1024
+                                        type: string
+                                        description: 'Whom the token is for. Omitted: the API server.'
+                                      expirationSeconds:
+                                        maximum: 4294967296
+                                        minimum: 600
+                                        type: integer
+                                        description: 'How long each token lasts. Omitted: an hour.'
+                                    required:
+                                    - path
+                                    type: object
+                                    description: A token of the runtime's own ServiceAccount.
+                                type: object
+                              maxItems: 8
+                              minItems: 1
+                              type: array
+                          required:
+                          - sources
+                          type: object
+                          description: Files from several sources, in one folder.
+                        csi:
+                          properties:
+                            driver:
+                              description: The driver's name. The administrator must allow it.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            readOnly:
+                              type: boolean
+                              description: Whether the volume is read-only.
+                            fsType:
+                              maxLength: 63
+                              type: string
+                              description: The type of its filesystem.
+                            volumeAttributes:
+                              additionalProperties:
+                                type: string
+                              description: The driver's own settings.
+                              maxProperties: 64
+                              type: object
+                            nodePublishSecretRef:
+                              properties:
+                                name:
+                                  description: The object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: A Secret that the driver is given.
+                          required:
+                          - driver
+                          type: object
+                          description: An inline volume of a CSI driver.
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of configMap, secret, emptyDir, persistentVolumeClaim, projected, csi
+                        rule: '[has(self.configMap), has(self.secret), has(self.emptyDir), has(self.persistentVolumeClaim),
+                          has(self.projected), has(self.csi)].exists_one(is_set, is_set)'
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  volumeMounts:
+                    description: Where those volumes appear.
+                    items:
+                      properties:
+                        name:
+                          description: One of runtime.volumes.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'config, state, tmp, auth and kube-api-access-* are the operator''s: choose another name'
+                            rule: '!self.matches(''^(config|state|tmp|auth|kube-api-access-.*)$'')'
+                        mountPath:
+                          description: Where it appears in the container.
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an absolute path below /, with no colon and no empty, . or .. part
+                            rule: '!self.matches(''^([^/]|/?$)|//|/[.][.]?(/|$)|:'')'
+                          - message: 'would hide the runtime''s own files: it cannot be /tmp, or at, in or above /etc/threadyard,
+                              /var/lib/threadyard, /opt/threadyard, /dev/termination-log, /proc, /sys, /var/run/secrets/kubernetes.io,
+                              /run/secrets/kubernetes.io'
+                            rule: '!self.matches(''^(/etc/threadyard|/var/lib/threadyard|/opt/threadyard|/dev/termination-log|/proc|/sys|/var/run/secrets/kubernetes[.]io|/run/secrets/kubernetes[.]io)(/|$)|^(/tmp|/dev|/etc|/opt|/run|/run/secrets|/var|/var/lib|/var/run|/var/run/secrets)/?$'')'
+                        subPath:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a relative path, with no .. part
+                            rule: '!self.matches(''^/|(^|/)[.][.](/|$)'')'
+                          description: A file or folder of the volume, in place of all of it. Changes to its source do not
+                            reach such a mount.
+                        readOnly:
+                          type: boolean
+                          description: Whether the mount is read-only.
+                      required:
+                      - name
+                      - mountPath
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - mountPath
+                    x-kubernetes-list-type: map
+                  affinity:
+                    properties:
+                      nodeAffinity:
+                        properties:
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            properties:
+                              nodeSelectorTerms:
+                                description: A node must match one of these.
+                                items:
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that a node must all meet.
+                                      items:
+                                        properties:
+                                          key:
+                                            description: The key of a node's label. The administrator must allow it.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: How the label is compared.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                            type: string
+                                          values:
+                                            description: What it is compared with.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 64
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: must be empty with Exists and DoesNotExist, and not with any other operator
+                                          rule: (self.operator in ['Exists', 'DoesNotExist']) == (!has(self.values) || size(self.values)
+                                            == 0)
+                                        - fieldPath: .values
+                                          message: must be one whole number with Gt and Lt
+                                          rule: '!(self.operator in [''Gt'', ''Lt'']) || !has(self.values) || (size(self.values)
+                                            == 1 && self.values[0].matches(''^[0-9]{1,18}$''))'
+                                      maxItems: 16
+                                      minItems: 1
+                                      type: array
+                                  required:
+                                  - matchExpressions
+                                  type: object
+                                maxItems: 16
+                                minItems: 1
+                                type: array
+                            required:
+                            - nodeSelectorTerms
+                            type: object
+                            description: The only nodes that may take a Pod.
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: The nodes that are tried first.
+                            items:
+                              properties:
+                                weight:
+                                  description: How much this counts beside other preferences.
+                                  maximum: 100
+                                  minimum: 1
+                                  type: integer
+                                preference:
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that a node must all meet.
+                                      items:
+                                        properties:
+                                          key:
+                                            description: The key of a node's label. The administrator must allow it.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: How the label is compared.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                            type: string
+                                          values:
+                                            description: What it is compared with.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 64
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: must be empty with Exists and DoesNotExist, and not with any other operator
+                                          rule: (self.operator in ['Exists', 'DoesNotExist']) == (!has(self.values) || size(self.values)
+                                            == 0)
+                                        - fieldPath: .values
+                                          message: must be one whole number with Gt and Lt
+                                          rule: '!(self.operator in [''Gt'', ''Lt'']) || !has(self.values) || (size(self.values)
+                                            == 1 && self.values[0].matches(''^[0-9]{1,18}$''))'
+                                      maxItems: 16
+                                      minItems: 1
+                                      type: array
+                                  required:
+                                  - matchExpressions
+                                  type: object
+                                  description: The nodes that it is about.
+                              required:
+                              - weight
+                              - preference
+                              type: object
+                            maxItems: 16
+                            type: array
+                        type: object
+                        description: The nodes to run on. The administrator must allow each key.
+                      podAffinity:
+                        properties:
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that must all be met.
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchLabels:
+                                      additionalProperties:
+                                        maxLength: 63
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                        type: string
+                                      description: Labels that must all be there.
+                                      maxProperties: 16
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: each key must be a label's, such as example.com/team
+                                        rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                    matchExpressions:
+                                      description: Requirements that must all be met.
+                                      items:
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: How the label is compared.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: What it is compared with.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 64
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: must be empty with Exists and DoesNotExist, and not with any other operator
+                                          rule: (self.operator in ['Exists', 'DoesNotExist']) == (!has(self.values) || size(self.values)
+                                            == 0)
+                                      maxItems: 16
+                                      type: array
+                                  type: object
+                                  description: The Pods that it is about, in the app's own namespace. The runtime's have the
+                                    label threadyard.dev/app.
+                                topologyKey:
+                                  description: The node label that says what is one place. The administrator must allow any
+                                    but the hostname and the zone.
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  type: string
+                                matchLabelKeys:
+                                  description: Labels in which those Pods must equal the new one, such as pod-template-hash.
+                                  items:
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 16
+                                  type: array
+                              required:
+                              - labelSelector
+                              - topologyKey
+                              type: object
+                            maxItems: 16
+                            type: array
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that are met where they can be.
+                            items:
+                              properties:
+                                weight:
+                                  description: How much this counts beside other preferences.
+                                  maximum: 100
+                                  minimum: 1
+                                  type: integer
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchLabels:
+                                          additionalProperties:
+                                            maxLength: 63
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          description: Labels that must all be there.
+                                          maxProperties: 16
+                                          type: object
+                                          x-kubernetes-validations:
+                                          - message: each key must be a label's, such as example.com/team
+                                            rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                        matchExpressions:
+                                          description: Requirements that must all be met.
+                                          items:
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                maxLength: 317
+                                                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                type: string
+                                              operator:
+                                                description: How the label is compared.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: What it is compared with.
+                                                items:
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                                  type: string
+                                                maxItems: 64
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - fieldPath: .values
+                                              message: must be empty with Exists and DoesNotExist, and not with any other
+                                                operator
+                                              rule: (self.operator in ['Exists', 'DoesNotExist']) == (!has(self.values) ||
+                                                size(self.values) == 0)
+                                          maxItems: 16
+                                          type: array
+                                      type: object
+                                      description: The Pods that it is about, in the app's own namespace. The runtime's have
+                                        the label threadyard.dev/app.
+                                    topologyKey:
+                                      description: The node label that says what is one place. The administrator must allow
+                                        any but the hostname and the zone.
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      type: string
+                                    matchLabelKeys:
+                                      description: Labels in which those Pods must equal the new one, such as pod-template-hash.
+                                      items:
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      maxItems: 16
+                                      type: array
+                                  required:
+                                  - labelSelector
+                                  - topologyKey
+                                  type: object
+                                  description: The Pods and the place that it is about.
+                              required:
+                              - weight
+                              - podAffinityTerm
+                              type: object
+                            maxItems: 16
+                            type: array
+                        type: object
+                        description: Pods of the app's own namespace to run near.
+                      podAntiAffinity:
+                        properties:
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that must all be met.
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchLabels:
+                                      additionalProperties:
+                                        maxLength: 63
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                        type: string
+                                      description: Labels that must all be there.
+                                      maxProperties: 16
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: each key must be a label's, such as example.com/team
+                                        rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                    matchExpressions:
+                                      description: Requirements that must all be met.
+                                      items:
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: How the label is compared.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: What it is compared with.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 64
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: must be empty with Exists and DoesNotExist, and not with any other operator
+                                          rule: (self.operator in ['Exists', 'DoesNotExist']) == (!has(self.values) || size(self.values)
+                                            == 0)
+                                      maxItems: 16
+                                      type: array
+                                  type: object
+                                  description: The Pods that it is about, in the app's own namespace. The runtime's have the
+                                    label threadyard.dev/app.
+                                topologyKey:
+                                  description: The node label that says what is one place. The administrator must allow any
+                                    but the hostname and the zone.
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  type: string
+                                matchLabelKeys:
+                                  description: Labels in which those Pods must equal the new one, such as pod-template-hash.
+                                  items:
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 16
+                                  type: array
+                              required:
+                              - labelSelector
+                              - topologyKey
+                              type: object
+                            maxItems: 16
+                            type: array
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that are met where they can be.
+                            items:
+                              properties:
+                                weight:
+                                  description: How much this counts beside other preferences.
+                                  maximum: 100
+                                  minimum: 1
+                                  type: integer
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchLabels:
+                                          additionalProperties:
+                                            maxLength: 63
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          description: Labels that must all be there.
+                                          maxProperties: 16
+                                          type: object
+                                          x-kubernetes-validations:
+                                          - message: each key must be a label's, such as example.com/team
+                                            rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                        matchExpressions:
+                                          description: Requirements that must all be met.
+                                          items:
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                maxLength: 317
+                                                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                type: string
+                                              operator:
+                                                description: How the label is compared.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: What it is compared with.
+                                                items:
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                                  type: string
+                                                maxItems: 64
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - fieldPath: .values
+                                              message: must be empty with Exists and DoesNotExist, and not with any other
+                                                operator
+                                              rule: (self.operator in ['Exists', 'DoesNotExist']) == (!has(self.values) ||
+                                                size(self.values) == 0)
+                                          maxItems: 16
+                                          type: array
+                                      type: object
+                                      description: The Pods that it is about, in the app's own namespace. The runtime's have
+                                        the label threadyard.dev/app.
+                                    topologyKey:
+                                      description: The node label that says what is one place. The administrator must allow
+                                        any but the hostname and the zone.
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      type: string
+                                    matchLabelKeys:
+                                      description: Labels in which those Pods must equal the new one, such as pod-template-hash.
+                                      items:
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      maxItems: 16
+                                      type: array
+                                  required:
+                                  - labelSelector
+                                  - topologyKey
+                                  type: object
+                                  description: The Pods and the place that it is about.
+                              required:
+                              - weight
+                              - podAffinityTerm
+                              type: object
+                            maxItems: 16
+                            type: array
+                        type: object
+                        description: Pods of the app's own namespace to run apart from.
+                    type: object
+                    description: The nodes to run on, and the Pods to run near or apart from.
+                  topologySpreadConstraints:
+                    items:
+                      properties:
+                        topologyKey:
+                          description: The node label that says what is one place. The administrator must allow any but the
+                            hostname and the zone.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        maxSkew:
+                          description: The most by which two places' numbers of Pods may differ.
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                        whenUnsatisfiable:
+                          description: What becomes of a Pod that would pass that.
+                          enum:
+                          - DoNotSchedule
+                          - ScheduleAnyway
+                          type: string
+                        labelSelector:
+                          properties:
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must all be there.
+                              maxProperties: 16
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key must be a label's, such as example.com/team
+                                rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                            matchExpressions:
+                              description: Requirements that must all be met.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: How the label is compared.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: What it is compared with.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: must be empty with Exists and DoesNotExist, and not with any other operator
+                                  rule: (self.operator in ['Exists', 'DoesNotExist']) == (!has(self.values) || size(self.values)
+                                    == 0)
+                              maxItems: 16
+                              type: array
+                          type: object
+                          description: 'The Pods that are counted. Omitted: the runtime''s, of one revision.'
+                        matchLabelKeys:
+                          description: Labels in which those Pods must equal the new one.
+                          items:
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          maxItems: 16
+                          type: array
+                        minDomains:
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                          description: The fewest places to spread over.
+                        nodeAffinityPolicy:
+                          enum:
+                          - Honor
+                          - Ignore
+                          type: string
+                          description: Whether only nodes that the Pod selects are counted.
+                        nodeTaintsPolicy:
+                          enum:
+                          - Honor
+                          - Ignore
+                          type: string
+                          description: Whether only nodes whose taints the Pod tolerates are counted.
+                      required:
+                      - topologyKey
+                      - maxSkew
+                      - whenUnsatisfiable
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .minDomains
+                        message: needs whenUnsatisfiable DoNotSchedule
+                        rule: '!has(self.minDomains) || self.whenUnsatisfiable == ''DoNotSchedule'''
+                    maxItems: 8
+                    type: array
+                    description: 'How the Pods are spread. Omitted, on Postgres: over nodes and zones, where they can be.'
+                    x-kubernetes-list-map-keys:
+                    - topologyKey
+                    - whenUnsatisfiable
+                    x-kubernetes-list-type: map
+                  networkPolicy:
+                    properties:
+                      from:
+                        description: 'Who may reach the API, beside the app''s own replicas. Omitted or empty: nobody.'
+                        items:
+                          properties:
+                            podSelector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  description: Labels that must all be there.
+                                  maxProperties: 16
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: each key must be a label's, such as example.com/team
+                                    rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                matchExpressions:
+                                  description: Requirements that must all be met.
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        description: How the label is compared.
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        description: What it is compared with.
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 64
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: must be empty with Exists and DoesNotExist, and not with any other operator
+                                      rule: (self.operator in ['Exists', 'DoesNotExist']) == (!has(self.values) || size(self.values)
+                                        == 0)
+                                  maxItems: 16
+                                  type: array
+                              type: object
+                              description: Pods, of the app's own namespace unless namespaceSelector is set too. {} is all
+                                of them.
+                            namespaceSelector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  description: Labels that must all be there.
+                                  maxProperties: 16
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: each key must be a label's, such as example.com/team
+                                    rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                matchExpressions:
+                                  description: Requirements that must all be met.
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        description: How the label is compared.
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        description: What it is compared with.
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 64
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: must be empty with Exists and DoesNotExist, and not with any other operator
+                                      rule: (self.operator in ['Exists', 'DoesNotExist']) == (!has(self.values) || size(self.values)
+                                        == 0)
+                                  maxItems: 16
+                                  type: array
+                              type: object
+                              description: Namespaces, each of which has the label kubernetes.io/metadata.name. {} is all
+                                of them.
+                            ipBlock:
+                              properties:
+                                cidr:
+                                  description: A range of addresses.
+                                  maxLength: 43
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: 'must be an address or a CIDR range with no host bits, such as 198.51.100.0/24:
+                                      a NetworkPolicy cannot match a hostname'
+                                    rule: isIP(self) || (isCIDR(self) && cidr(self) == cidr(self).masked())
+                                except:
+                                  description: Parts of it that are left out.
+                                  items:
+                                    maxLength: 43
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: 'must be an address or a CIDR range with no host bits, such as 198.51.100.0/24:
+                                        a NetworkPolicy cannot match a hostname'
+                                      rule: isIP(self) || (isCIDR(self) && cidr(self) == cidr(self).masked())
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - cidr
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .except
+                                message: each must be a part of cidr
+                                rule: '!has(self.except) || self.except.all(hole, isCIDR(self.cidr) && hole != self.cidr &&
+                                  (isCIDR(hole) ? cidr(self.cidr).containsCIDR(hole) : cidr(self.cidr).containsIP(hole)))'
+                              description: Addresses outside the cluster, such as a load balancer's.
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set podSelector, namespaceSelector or both; or else ipBlock alone
+                            rule: has(self.ipBlock) != (has(self.podSelector) || has(self.namespaceSelector))
+                        maxItems: 64
+                        type: array
+                      metricsFrom:
+                        description: 'Who may reach the metrics. Omitted or empty: nobody.'
+                        items:
+                          properties:
+                            podSelector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  description: Labels that must all be there.
+                                  maxProperties: 16
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: each key must be a label's, such as example.com/team
+                                    rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                matchExpressions:
+                                  description: Requirements that must all be met.
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        description: How the label is compared.
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        description: What it is compared with.
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 64
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: must be empty with Exists and DoesNotExist, and not with any other operator
+                                      rule: (self.operator in ['Exists', 'DoesNotExist']) == (!has(self.values) || size(self.values)
+                                        == 0)
+                                  maxItems: 16
+                                  type: array
+                              type: object
+                              description: Pods, of the app's own namespace unless namespaceSelector is set too. {} is all
+                                of them.
+                            namespaceSelector:
+                              properties:
+                                matchLabels:
+                                  additionalProperties:
+                                    maxLength: 63
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  description: Labels that must all be there.
+                                  maxProperties: 16
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: each key must be a label's, such as example.com/team
+                                    rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                matchExpressions:
+                                  description: Requirements that must all be met.
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      operator:
+                                        description: How the label is compared.
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        description: What it is compared with.
+                                        items:
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                        maxItems: 64
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .values
+                                      message: must be empty with Exists and DoesNotExist, and not with any other operator
+                                      rule: (self.operator in ['Exists', 'DoesNotExist']) == (!has(self.values) || size(self.values)
+                                        == 0)
+                                  maxItems: 16
+                                  type: array
+                              type: object
+                              description: Namespaces, each of which has the label kubernetes.io/metadata.name. {} is all
+                                of them.
+                            ipBlock:
+                              properties:
+                                cidr:
+                                  description: A range of addresses.
+                                  maxLength: 43
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: 'must be an address or a CIDR range with no host bits, such as 198.51.100.0/24:
+                                      a NetworkPolicy cannot match a hostname'
+                                    rule: isIP(self) || (isCIDR(self) && cidr(self) == cidr(self).masked())
+                                except:
+                                  description: Parts of it that are left out.
+                                  items:
+                                    maxLength: 43
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: 'must be an address or a CIDR range with no host bits, such as 198.51.100.0/24:
+                                        a NetworkPolicy cannot match a hostname'
+                                      rule: isIP(self) || (isCIDR(self) && cidr(self) == cidr(self).masked())
+                                  maxItems: 32
+                                  type: array
+                              required:
+                              - cidr
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .except
+                                message: each must be a part of cidr
+                                rule: '!has(self.except) || self.except.all(hole, isCIDR(self.cidr) && hole != self.cidr &&
+                                  (isCIDR(hole) ? cidr(self.cidr).containsCIDR(hole) : cidr(self.cidr).containsIP(hole)))'
+                              description: Addresses outside the cluster, such as a load balancer's.
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set podSelector, namespaceSelector or both; or else ipBlock alone
+                            rule: has(self.ipBlock) != (has(self.podSelector) || has(self.namespaceSelector))
+                        maxItems: 64
+                        type: array
+                    type: object
+                    description: 'Who may connect to the runtime''s Pods. A change applies at once. Omitted: the operator
+                      makes no policy.'
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .volumeMounts
+                  message: each must name one of runtime.volumes
+                  rule: '!has(self.volumeMounts) || self.volumeMounts.all(mount, has(self.volumes) && self.volumes.exists(volume,
+                    volume.name == mount.name))'
                 default: {}
                 description: The Pods that serve the API.
               sandbox:
@@ -1527,12 +3184,14 @@ spec:
                     description: 'How long the script may run. Omitted: 5m.'
                   image:
                     default: python:3.12
-                    description: Any image with a POSIX sh and core utilities.
+                    description: Any image with a POSIX sh and core utilities. Its entrypoint is not run. The default has
+                      pip, Git and a compiler.
                     maxLength: 512
                     pattern: ^\S+$
                     type: string
                   env:
-                    description: Variables for every command. Nothing is inherited from the runtime.
+                    description: Variables for every command, beside HOME=/workspace. Nothing is inherited from the runtime,
+                      and Secrets cannot be named, since every command could read them.
                     items:
                       properties:
                         name:
@@ -1620,8 +3279,8 @@ spec:
                       rule: '!(has(self.requests) && has(self.limits) && has(self.requests.memory) && has(self.limits.memory))
                         || quantity(string(self.requests.memory)).compareTo(quantity(string(self.limits.memory))) <= 0'
                     default: {}
-                    description: 'Omitted amounts: requests of 100m and 128Mi, limits of 1 core, 512Mi and 1Gi of scratch
-                      space.'
+                    description: 'The Pod''s requests and limits. Each omitted amount gets its own default: requests of 100m
+                      and 128Mi, and limits of 1 core, 512Mi and 1Gi of ephemeral-storage, against which /tmp counts.'
                   workspace:
                     properties:
                       size:
@@ -1646,7 +3305,8 @@ spec:
                     properties:
                       mode:
                         default: deny
-                        description: 'deny: only the allowlist is reachable. allow: every public address is, less the denylist.'
+                        description: With deny, only what is listed is reachable. With allow, every public address is, except
+                          the denylist.
                         enum:
                         - deny
                         - allow
@@ -1673,9 +3333,126 @@ spec:
                             rule: isIP(self) || (isCIDR(self) && cidr(self) == cidr(self).masked())
                         maxItems: 256
                         type: array
+                      hosts:
+                        description: Hosts reachable through the app's egress proxy, such as *.example.com. With no :port,
+                          on 80 and 443.
+                        items:
+                          maxLength: 259
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be a full hostname in lower case, such as git.example.com, *.example.com or git.example.com:8443,
+                              with no scheme or path: an address goes in allowlist'
+                            rule: self.matches(r'^(\*\.)?([a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$')
+                        maxItems: 256
+                        type: array
+                      credentials:
+                        description: Headers that the proxy adds to HTTPS requests to these hosts. No sandbox holds their
+                          values.
+                        items:
+                          properties:
+                            host:
+                              description: An entry of hosts, spelled as it is there. Only its HTTPS requests get the header.
+                              maxLength: 259
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be one host, such as git.example.com, with no *
+                                rule: self.matches(r'^([a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$')
+                            header:
+                              default: Authorization
+                              description: The header to set. It replaces one that the sandbox sent.
+                              maxLength: 128
+                              pattern: ^[A-Za-z0-9_-]+$
+                              type: string
+                            valueFrom:
+                              properties:
+                                name:
+                                  description: The object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                key:
+                                  description: The key to read.
+                                  maxLength: 253
+                                  pattern: ^[-._a-zA-Z0-9]+$
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
+                              description: A Secret in the app's namespace, and its key that holds the value.
+                            prefix:
+                              maxLength: 128
+                              pattern: ^[ -~]*$
+                              type: string
+                              description: Text to put before the value, such as "Bearer " with its space.
+                            username:
+                              maxLength: 256
+                              pattern: ^[ -9;-~]*$
+                              type: string
+                              description: Sends the value as this user's password, in Basic authentication, which is what
+                                Git servers take.
+                          required:
+                          - host
+                          - valueFrom
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .username
+                            message: cannot be set with prefix
+                            rule: '!(has(self.prefix) && has(self.username))'
+                          - fieldPath: .host
+                            message: a credential is sent only over HTTPS
+                            rule: '!self.host.endsWith('':80'')'
+                          - fieldPath: .header
+                            message: is not one that can be set
+                            rule: '!(self.header.lowerAscii() in [''host'', ''content-length'', ''transfer-encoding'', ''connection'',
+                              ''upgrade'', ''expect''])'
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - host
+                        - header
+                        x-kubernetes-list-type: map
+                      caBundle:
+                        maxLength: 65536
+                        type: string
+                        description: Certificates in PEM of private CAs that sign the hosts' own. The proxy and the sandboxes
+                          trust them.
+                      services:
+                        description: Pods in the cluster that are reachable directly, such as a package mirror.
+                        items:
+                          properties:
+                            namespace:
+                              description: Their namespace. The administrator must allow it.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            labels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that the Pods all have.
+                              maxProperties: 16
+                              minProperties: 1
+                              type: object
+                            ports:
+                              description: 'The TCP ports on which the Pods themselves listen. Omitted: all ports.'
+                              items:
+                                maximum: 65535
+                                minimum: 1
+                                type: integer
+                              maxItems: 32
+                              type: array
+                          required:
+                          - namespace
+                          - labels
+                          type: object
+                        maxItems: 32
+                        type: array
                       dns:
                         default: true
-                        description: Whether the cluster's resolver is reachable. Queries can carry data out.
+                        description: Whether the cluster's resolver is reachable. Queries can carry data out, so with hosts
+                          alone it never is.
                         type: boolean
                     type: object
                     x-kubernetes-validations:
@@ -1685,10 +3462,19 @@ spec:
                     - fieldPath: .denylist
                       message: needs mode allow
                       rule: self.mode == 'allow' || !has(self.denylist) || size(self.denylist) == 0
+                    - fieldPath: .hosts
+                      message: needs mode deny
+                      rule: self.mode == 'deny' || !has(self.hosts) || size(self.hosts) == 0
+                    - fieldPath: .credentials
+                      message: each host must also be in hosts, spelled the same
+                      rule: '!has(self.credentials) || self.credentials.all(each, has(self.hosts) && each.host in self.hosts)'
+                    - fieldPath: .caBundle
+                      message: needs hosts
+                      rule: '!has(self.caBundle) || (has(self.hosts) && size(self.hosts) > 0)'
                     default: {}
                     description: What commands may reach. Nothing may reach them. A change applies at once.
                   security:
-                    description: The Pod's identity and confinement.
+                    description: The Pod's user and privileges. To limit its processes, set the kubelet's podPidsLimit.
                     properties:
                       runAsUser:
                         default: 1000
@@ -1742,7 +3528,8 @@ spec:
                     - message: must be a duration such as 30s, 10m or 168h, up to 87600h, and at least 1s
                       rule: self.matches(r'^(([0-9]{1,5}(\.[0-9]{1,3})?h|[0-9]{1,7}(\.[0-9]{1,3})?(ms|s|m)){1,4})$') && duration(self)
                         >= duration('1s') && duration(self) <= duration('87600h')
-                    description: 'The longest timeout that a command may be given. Omitted, or if that is longer: commandTimeout.'
+                    description: 'The longest timeout that an agent or a caller may give a command. A value under commandTimeout
+                      has no effect. Omitted: commandTimeout.'
                   idleTimeout:
                     default: 10m
                     description: How long an unused sandbox keeps its Pod.
@@ -1797,8 +3584,8 @@ spec:
                         description: The sum of the volumes' sizes.
                     type: object
                     default: {}
-                    description: 'The most that the app''s sandboxes may take together. Omitted amounts: the administrator''s
-                      caps.'
+                    description: The most that the app's sandboxes may take together, warm ones included. An omitted amount
+                      is the administrator's cap.
                   namespace:
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -1997,6 +3784,9 @@ spec:
               sandboxFiles:
                 type: string
                 description: The ConfigMap, in the sandbox namespace, that holds the operator's copy of sandbox.files.
+              egressProxy:
+                type: string
+                description: The address at which sandboxes reach the egress proxy, if the app names hosts.
             type: object
             description: What the operator last observed.
             default:

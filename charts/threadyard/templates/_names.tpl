@@ -18,3 +18,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end -}}
 {{- end }}
+
+{{- define "threadyard.egressImage" -}}
+{{- if .Values.image.egressDigest -}}
+{{ .Values.image.repository }}@{{ .Values.image.egressDigest }}
+{{- else -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}-egress
+{{- end -}}
+{{- end }}

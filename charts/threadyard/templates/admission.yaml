@@ -36,6 +36,12 @@ spec:
         variables.resource == 'pods' && object != null &&
         object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'AgentApp') ?
         object.metadata.?labels[?'threadyard.dev/check'].orValue('') : ''
+    # A NetworkPolicy for an app's own Pods, which can neither open nor close anything for the team's others.
+    - name: guardsAnApp
+      expression: >-
+        variables.resource == 'networkpolicies' && object != null &&
+        object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'AgentApp') &&
+        object.spec.?podSelector.?matchLabels[?'app.kubernetes.io/managed-by'].orValue('') == 'threadyard'
   validations:
     - message: the operator may write only objects that it made
       expression: >-
@@ -59,18 +65,19 @@ spec:
         object.roleRef.kind == 'ClusterRole' && object.roleRef.name == 'threadyard-runtime' &&
         object.?subjects.orValue([]).all(subject, subject.kind == 'ServiceAccount' &&
           subject["namespace"] + '/' + subject.name == variables.app + '-runtime')
-    - message: the operator may run Pods and set policies and quotas only in sandbox namespaces and its own, but for a runtime's check
+    - message: the operator may run Pods and set policies and quotas only in sandbox namespaces and its own, but for a runtime's check and an app's own policies
       expression: >-
         !(variables.resource in ['pods', 'networkpolicies', 'resourcequotas', 'limitranges']) || object == null ||
         variables.mark in ['owned', 'offered', 'standalone'] || request.namespace == '{{ .Release.Namespace }}' ||
-        variables.checked != ''
+        variables.checked != '' || variables.guardsAnApp
     - message: the operator may create only Opaque Secrets
       expression: variables.resource != 'secrets' || object.type == 'Opaque'
     - message: a sandbox gets no token, and a runtime only its own ServiceAccount's
       expression: >-
         object == null || (variables.checked != '' ? object.spec.serviceAccountName == variables.checked + '-runtime' :
           variables.resource == 'pods' ? !object.spec.?automountServiceAccountToken.orValue(true) :
-          variables.resource != 'deployments' || variables.pod.serviceAccountName == object.metadata.name + '-runtime')
+          variables.resource != 'deployments' || !variables.pod.?automountServiceAccountToken.orValue(true) ||
+          variables.pod.?serviceAccountName.orValue('') == object.metadata.name + '-runtime')
     - message: the operator's Pods may not reach into the node
       expression: >-
         !(variables.resource in ['pods', 'deployments']) || object == null ||

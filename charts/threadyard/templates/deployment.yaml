@@ -1,5 +1,5 @@
 {{- $placement := dict "imagePullPolicy" .Values.image.pullPolicy "imagePullSecrets" .Values.imagePullSecrets "nodeSelector" .Values.nodeSelector "tolerations" .Values.tolerations }}
-{{- $settings := dict "name" "threadyard" "namespace" .Release.Namespace "image" (include "threadyard.image" .) "placement" $placement }}
+{{- $settings := dict "name" "threadyard" "namespace" .Release.Namespace "image" (include "threadyard.image" .) "egressImage" (include "threadyard.egressImage" .) "placement" $placement }}
 {{- $settings = merge $settings (pick .Values "clusterAssignsIds" "caps" "network" "reaper") }}
 apiVersion: apps/v1
 kind: Deployment
@@ -48,11 +48,18 @@ spec:
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
           ports:
             - {name: health, containerPort: 8080}
+            - {name: directory, containerPort: 8081}
             - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1
             failureThreshold: 120
+          # It opens once the cache is full.
+          readinessProbe:
+            tcpSocket: {port: directory}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 15
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             timeoutSeconds: 5

@@ -102,3 +102,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/exec, pods/portforward]
     verbs: [get, create]
+  # To find the warm Pods, and keep a shell open in those that are next.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [watch]

@@ -6,14 +6,17 @@ from importlib.resources import files
 
 from threadyard.specs.agentapp import AgentAppSpec
 from threadyard.specs.deployed import TERMINATION_LOG, TERMINATION_LOG_VARIABLE
+from threadyard.specs.runtime import Runtime
 from threadyard.specs.sandbox import SandboxTemplate
 from threadyard.specs.sandboxthread import WORKSPACE_PATH
 from threadyard.specs.status import GROUP
 from threadyard.specs.units import parse_quantity
+from threadyard_operator.apps.runtime import selector
 from threadyard_operator.control import labels
 from threadyard_operator.control.drift import digest
-from threadyard_operator.control.kinds import CONFIG_MAPS, PODS, POLICIES
-from threadyard_operator.control.objects import App, Manifest, Pvc
+from threadyard_operator.control.kinds import CONFIG_MAPS, PODS, POLICIES, PVCS
+from threadyard_operator.control.objects import App, Manifest
+from threadyard_operator.control.pod_specs import stated
 from threadyard_operator.control.settings import Settings
 from threadyard_operator.network import policies
 from threadyard_operator.sandboxes import manifests
@@ -46,6 +49,8 @@ class CheckPod:
     # Of a set-up's check alone, which has a NetworkPolicy of its own.
     egress: list[Manifest] | None = None
     time_limit: int = TIME_LIMIT
+    # The author's volumes that cannot be mounted without a Secret, a ConfigMap or a driver.
+    sourced_volumes: tuple[str, ...] = ()
 
     @property
     def is_of_setup(self) -> bool:
@@ -67,8 +72,8 @@ class CheckPod:
         return CONFIG_MAPS.manifest(self._metadata(attempt), data=self.config)
 
     def policy(self, attempt: int) -> Manifest:
-        selector = {labels.SETUP_CHECK: self.name(attempt)}
-        return POLICIES.manifest(self._metadata(attempt), spec=policies.policy_spec(selector, self.egress or []))
+        own = {labels.SETUP_CHECK: self.name(attempt)}
+        return POLICIES.manifest(self._metadata(attempt), spec=policies.policy_spec(own, self.egress or []))
 
     def pod(self, attempt: int) -> Manifest:
         spec, own, ours = self.template["spec"], self.template["metadata"], self._metadata(attempt)
@@ -102,13 +107,28 @@ def runtime_check(
         "volumeMounts": [mount for mount in container["volumeMounts"] if mount["name"] != "auth"],
     }
     volumes: list[Manifest] = [{"name": name, "emptyDir": {}} for name in ("state", "tmp")]
-    anywhere = {key: value for key, value in pod.items() if key != "topologySpreadConstraints"}
+    volumes += map(stated, spec.runtime.volumes)
+    anywhere = {key: value for key, value in pod.items() if key not in ("topologySpreadConstraints", "affinity")}
     template = {
         # A webhook, such as that of workload identity, must see what it sees on the runtime.
         "metadata": {"labels": spec.runtime.labels, "annotations": spec.runtime.annotations},
-        "spec": anywhere | {"containers": [container], "volumes": volumes},
+        "spec": anywhere | _check_affinity(app, spec.runtime) | {"containers": [container], "volumes": volumes},
     }
-    return CheckPod(app, app.namespace, owners, subject, template, config["data"])
+    sourced = tuple(each.name for each in spec.runtime.volumes if not (each.empty_dir or each.persistent_volume_claim))
+    return CheckPod(app, app.namespace, owners, subject, template, config["data"], sourced_volumes=sourced)
+
+
+def _check_affinity(app: App, runtime: Runtime) -> Manifest:
+    """The runtime's nodes, but not its place among other Pods, which the running replicas may have taken."""
+    affinity: Manifest = {}
+    if runtime.affinity and runtime.affinity.node_affinity:
+        affinity["nodeAffinity"] = stated(runtime.affinity.node_affinity)
+    if runtime.has_claim:
+        # A ReadWriteOnce claim can be shared only on one node. It is a preference, since no replica may be running.
+        term = {"labelSelector": {"matchLabels": selector(app)}, "topologyKey": "kubernetes.io/hostname"}
+        preferred = [{"weight": 100, "podAffinityTerm": term}]
+        affinity["podAffinity"] = {"preferredDuringSchedulingIgnoredDuringExecution": preferred}
+    return {"affinity": affinity} if affinity else {}
 
 
 def sandbox_check(
@@ -142,12 +162,16 @@ def setup_check(
     ]
     time_limit = TIME_LIMIT + math.ceil(template.longest_setup.total_seconds())
     pod = sandbox | {"spec": spec}
-    return CheckPod(app, namespace, owners, digest([spec, egress]), pod, egress=egress, time_limit=time_limit)
+    # A script that was refused a host is tried again when that is added.
+    proxied = template.network.model_dump(mode="json", include={"hosts", "credentials", "ca_bundle"})
+    subject = digest([spec, egress, proxied] if template.network.hosts else [spec, egress])
+    return CheckPod(app, namespace, owners, subject, pod, egress=egress, time_limit=time_limit)
 
 
 def _without_pvc(template: SandboxTemplate, namespace: str, settings: Settings) -> Manifest:
     """A sandbox's Pod with scratch space in place of its PVC."""
-    no_pvc = Pvc.model_construct(name="", namespace=namespace, uid="", labels={}, annotations={})
+    unnamed = {"name": "", "namespace": namespace, "uid": "", "resourceVersion": 0, "creationTimestamp": 0}
+    no_pvc = PVCS.parse({"metadata": unnamed})
     sandbox = manifests.pod(no_pvc, template, settings)
     volumes = [
         {"name": each["name"], "emptyDir": {}} if "persistentVolumeClaim" in each else each

@@ -65,7 +65,9 @@ class Checks:
             if error.is_stale:
                 raise
             return _refused(wanted, last, attempt, refusal(error))
-        if found := verdicts.verdict(pod, wanted.container["name"], attempt, now(), wanted.time_limit):
+        if found := verdicts.verdict(
+            pod, wanted.container["name"], attempt, now(), wanted.time_limit, wanted.sourced_volumes
+        ):
             return Progress(verdicts.latest(last, found))
         delay = diagnose(pod, wanted.container["name"], None, now())
         left = max(wanted.time_limit - (now() - pod.created_at).total_seconds(), 1)

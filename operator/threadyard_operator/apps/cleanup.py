@@ -23,6 +23,7 @@ class Cleanup:
         self._cluster = cluster
         self._dry_run = dry_run
         self._pvcs = cluster[PVCS].index(lambda pvc: pvc.namespace)
+        self._workspaces = cluster[PVCS].index(lambda pvc: pvc.namespace if pvc.is_workspace else None)
         self._threads = cluster[THREADS].index(lambda thread: thread.namespace)
 
     async def reconcile_database(self, namespace: str, app: str) -> None:
@@ -48,7 +49,7 @@ class Cleanup:
             return None
         namespace = await self._record_last_policy(NAMESPACES, namespace, owner)
         namespace = await self._end_purge(namespace)
-        if self._dry_run or namespace.labels[labels.SANDBOXES] != labels.OWNED or self._pvcs[name]:
+        if self._dry_run or namespace.labels[labels.SANDBOXES] != labels.OWNED or self._pvcs.count(name):
             return None
         if not only_app_was_deleted("/".join(owner), namespace, cluster[CRDS].get("", APP_CRD)):
             return None
@@ -72,9 +73,7 @@ class Cleanup:
     async def _end_purge(self, namespace: Child) -> Child:
         """Withdraw the Delete policy once it is carried out, so that it spares what is later restored here."""
         name = namespace.name
-        if not cached_state(self._cluster, name).purging or self._threads[name]:
-            return namespace
-        if any(pvc.is_workspace for pvc in self._pvcs[name]):
+        if not cached_state(self._cluster, name).purging or self._threads.count(name) or self._workspaces.count(name):
             return namespace
         change = {"metadata": {"annotations": {labels.DELETION_POLICY: "Retain"}}}
         return await self._cluster.patch(NAMESPACES, namespace, change)

@@ -4,9 +4,11 @@ from collections.abc import Awaitable, Iterator
 from dataclasses import dataclass, field
 
 from threadyard.specs.agentapp import AgentAppSpec, AgentAppStatus
+from threadyard.specs.pod import Placement
 from threadyard_operator.apps import check_pods, rollout, runtime, status
 from threadyard_operator.apps import namespace as namespace_objects
 from threadyard_operator.apps.checks import Checks, Progress
+from threadyard_operator.apps.guards import ensure_guards
 from threadyard_operator.control import kinds, labels
 from threadyard_operator.control.api import ApiError
 from threadyard_operator.control.cluster import Cluster, now
@@ -24,9 +26,17 @@ from threadyard_operator.control.conditions import (
 from threadyard_operator.control.objects import App, Deployment, Manifest, Pvc, Resource, Unreadable
 from threadyard_operator.control.queue import soonest
 from threadyard_operator.control.settings import Settings
+from threadyard_operator.egress.reconcile import Proxies
 from threadyard_operator.namespaces import caps, deletion_policy, naming
-from threadyard_operator.namespaces.state import SANDBOXES_READY, SETUP_SUCCEEDED, start_blocker_of, with_files_in
+from threadyard_operator.namespaces.state import (
+    EGRESS_PROXY_AVAILABLE,
+    SANDBOXES_READY,
+    SETUP_SUCCEEDED,
+    start_blocker_of,
+    with_files_in,
+)
 from threadyard_operator.network.canary import Canary
+from threadyard_operator.network.proxy import with_proxy
 from threadyard_operator.sandboxes.disruption import ensure_budget
 from threadyard_operator.sandboxes.files import FileCopies
 from threadyard_operator.sandboxes.pool import Pool
@@ -34,15 +44,12 @@ from threadyard_operator.sandboxes.sets import require_storage_class
 
 # Seconds between looks at what the operator does not watch: the token's Secret, and the ConfigMaps of sandbox.files.
 _RESYNC = 60
-_APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
 
 
 def violations(spec: AgentAppSpec, settings: Settings) -> Iterator[str]:
-    yield from caps.placement_violations("spec.runtime", spec.runtime, settings.caps)
+    yield from caps.runtime_violations(spec.runtime, settings.caps)
     yield from caps.template_violations(spec.sandbox, settings)
     yield from caps.quota_violations(spec.sandbox.quota, settings.caps)
-    if not settings.caps.root and any(key.startswith(_APPARMOR) for key in spec.runtime.annotations):
-        yield "spec.runtime.annotations: an AppArmor profile needs caps.root"
 
 
 @dataclass
@@ -65,6 +72,7 @@ class Apps:
         self._pool = pool
         self._checks = Checks(cluster)
         self._copies = FileCopies(cluster)
+        self._proxies = Proxies(cluster, settings)
         self._pods = cluster[kinds.PODS].index(
             lambda pod: (pod.namespace, pod.labels[labels.APP]) if labels.APP in pod.labels else None
         )
@@ -85,6 +93,10 @@ class Apps:
         findings[SANDBOXES_READY] = await _attempt(
             self._prepare_namespace(app, spec, sandbox_ns, refused), hide_blips=prepared
         )
+        if not spec.sandbox.network.hosts:
+            await self._proxies.remove(app)
+        elif self._has_namespace(app, sandbox_ns):
+            findings[EGRESS_PROXY_AVAILABLE] = await _attempt(self._run_proxy(app, spec, sandbox_ns))
         findings[status.RUNTIME_AVAILABLE] = await _attempt(self._serve(app, spec, sandbox_ns, refused, report))
         if isinstance(findings[SANDBOXES_READY], Fine):
             image = await _attempt(self._check_image(app, spec, sandbox_ns, report))
@@ -110,12 +122,14 @@ class Apps:
         await self._cluster.ensure(kinds.LIMIT_RANGES, namespace_objects.limit_range(sandbox_ns))
         await self._cluster.ensure(kinds.ROLE_BINDINGS, namespace_objects.role_binding(sandbox_ns, app, self._settings))
         await ensure_budget(self._cluster, app, sandbox_ns)
+        if spec.sandbox.network.hosts:
+            await self._proxies.ensure_address(app)
         return Fine("Prepared", f"Sandboxes run in the namespace {sandbox_ns}.")
 
     async def _ensure_namespace(self, app: App, spec: AgentAppSpec, sandbox_ns: str) -> None:
         live = self._cluster[kinds.NAMESPACES].get("", sandbox_ns)
         offered = live and live.labels[labels.SANDBOXES] == labels.OFFERED
-        if spec.sandbox.namespace and not (offered and naming.app_of(live) == (app.namespace, app.name)):
+        if spec.sandbox.namespace and not (offered and naming.is_marked_for(live, app)):
             message = (
                 f"The namespace {sandbox_ns} is not offered to this app. An administrator can label it "
                 f"{labels.SANDBOXES}={labels.OFFERED} and annotate it {labels.APP}={naming.app_key(app)}."
@@ -142,10 +156,23 @@ class Apps:
             naming.app_key(app), spec, resource, self._cluster[kinds.CRDS].get("", deletion_policy.APP_CRD)
         )
 
+    def _has_namespace(self, app: App, sandbox_ns: str) -> bool:
+        """Whether the namespace that the app names is its own, and has been prepared."""
+        namespace = self._cluster[kinds.NAMESPACES].get("", sandbox_ns)
+        return naming.is_marked_for(namespace, app) and bool(self._owners_in(sandbox_ns))
+
     def _owners_in(self, sandbox_ns: str) -> list[Manifest]:
         # An owner cannot be in another namespace, and the RoleBinding goes when the app does.
         binding = self._cluster[kinds.ROLE_BINDINGS].get(sandbox_ns, naming.OBJECT_NAME)
         return kinds.ROLE_BINDINGS.owner(binding) if binding else []
+
+    async def _run_proxy(self, app: App, spec: AgentAppSpec, sandbox_ns: str) -> Finding:
+        """Even for a spec beyond the caps, so that running sandboxes lose what was taken from the list or the caps."""
+        may_place = not any(caps.placement_violations("", spec.runtime, self._settings.caps))
+        placement, replicas = spec.runtime if may_place else Placement(), 2 if spec.replicas > 1 else 1
+        return await self._proxies.ensure(
+            app, spec.sandbox.network, placement, replicas, sandbox_ns, self._owners_in(sandbox_ns)
+        )
 
     async def _check_image(self, app: App, spec: AgentAppSpec, sandbox_ns: str, report: _Report) -> Finding:
         pod = check_pods.sandbox_check(app, spec.sandbox, sandbox_ns, self._owners_in(sandbox_ns), self._settings)
@@ -164,8 +191,10 @@ class Apps:
         if not spec.sandbox.has_setup:
             await self._checks.end_setup_check(sandbox_ns, app.name)
             return Fine("NoSetup", "There are no files and no script.")
-        pod = check_pods.setup_check(app, with_files_in(spec.sandbox, report.files), sandbox_ns, owners, self._settings)
-        may_start = spec.replicas > 0 and self._canary.obstacle is None
+        template = with_proxy(with_files_in(spec.sandbox, report.files), app, self._proxies.address_of(app))
+        pod = check_pods.setup_check(app, template, sandbox_ns, owners, self._settings)
+        has_network = not isinstance(report.findings.get(EGRESS_PROXY_AVAILABLE), Obstacle)
+        may_start = spec.replicas > 0 and self._canary.obstacle is None and has_network
         report.setup = await self._checks.advance(pod, app.status.setup_check, may_start=may_start)
         return status.setup_finding(report.setup, self._pool.trouble.get(sandbox_ns), is_checked=spec.replicas > 0)
 
@@ -179,7 +208,7 @@ class Apps:
         no_token = await self._ensure_token(app) if spec.auth.mode == "token" else None
         await cluster.ensure(kinds.SERVICE_ACCOUNTS, runtime.service_account(app, spec))
         await cluster.ensure(kinds.SERVICES, runtime.service(app))
-        await cluster.ensure(kinds.BUDGETS, runtime.budget(app))
+        await ensure_guards(cluster, app, spec, self._settings.caps)
         on_sqlite = any(pod.labels.get(labels.DATABASE) == "sqlite" for pod in self._pods[app.namespace, app.name])
         wanted = runtime.deployment(app, spec, config, self._settings, on_sqlite=on_sqlite)
         live = self._running(app, config)
@@ -242,17 +271,17 @@ class Apps:
         A dry run finds out: a real create is charged to the team's quota even when it ends in a conflict. A refusal
         may be of a Secret that is already there, so it stops nothing.
         """
-        path, secret = kinds.SECRETS.path(app.namespace), runtime.token_secret(app)
+        secret = runtime.token_secret(app)
         try:
-            await self._cluster.api.request("POST", path, secret, dryRun="All")
-            await self._cluster.api.request("POST", path, secret)
+            await self._cluster.create_secret(secret, dry_run=True)
+            await self._cluster.create_secret(secret)
         except ApiError as error:
             return None if error.status == 409 else refusal(error)
         return None
 
     async def _report(self, app: App, sandbox_ns: str, report: _Report) -> float | None:
         findings = report.findings | {status.POLICY_ENFORCED: self._canary.finding}
-        needed = [SANDBOXES_READY, status.RUNTIME_AVAILABLE]
+        needed = [SANDBOXES_READY, status.RUNTIME_AVAILABLE, EGRESS_PROXY_AVAILABLE]
         needed += [status.POLICY_ENFORCED] if self._settings.network.require_enforcement else []
         ready = status.ready(findings, [*needed, status.MODEL_CONFIGURED, status.SANDBOX_IMAGE_USABLE, SETUP_SUCCEEDED])
         deployment = self._cluster[kinds.DEPLOYMENTS].get(app.namespace, app.name)
@@ -267,6 +296,7 @@ class Apps:
             sandbox_check=report.sandbox.check or app.status.sandbox_check,
             setup_check=report.setup.check or app.status.setup_check,
             sandbox_files=report.files,
+            egress_proxy=self._proxies.address_of(app) if EGRESS_PROXY_AVAILABLE in findings else None,
         )
         obstacles = {type_: finding for type_, finding in findings.items() if isinstance(finding, Obstacle)}
         if wanted != app.status:

@@ -3,16 +3,18 @@
 import math
 import secrets
 
+from threadyard.specs.affinity import TOPOLOGY_KEYS, SpreadConstraint
 from threadyard.specs.agentapp import AgentAppSpec
 from threadyard.specs.deployed import DeployedApp, DeployedSandbox
+from threadyard.specs.egress import PROXY_URL_VARIABLE
 from threadyard.specs.pod import Amounts, Resources
 from threadyard.specs.sandbox import Security
 from threadyard.specs.units import format_duration
+from threadyard_operator.apps.pod_options import with_options
 from threadyard_operator.control import labels
 from threadyard_operator.control.drift import digest
 from threadyard_operator.control.kinds import (
     APPS,
-    BUDGETS,
     CONFIG_MAPS,
     DEPLOYMENTS,
     PVCS,
@@ -21,12 +23,20 @@ from threadyard_operator.control.kinds import (
     SERVICES,
 )
 from threadyard_operator.control.objects import App, Manifest
-from threadyard_operator.control.pod_specs import container_security, placed, pod_security, pvc_spec, with_cluster_ids
+from threadyard_operator.control.pod_specs import (
+    container_security,
+    placed,
+    pod_security,
+    pvc_spec,
+    spread,
+    with_cluster_ids,
+)
 from threadyard_operator.control.settings import Settings
+from threadyard_operator.network import proxy
 
 CONTAINER = "runtime"
 PORT = 8000
-_METRICS_PORT = 9090
+METRICS_PORT = 9090
 _CONFIG_FILE = "agentapp.json"
 _CONFIG_PATH, _AUTH_PATH, _STATE_PATH = "/etc/threadyard/app", "/etc/threadyard/auth", "/var/lib/threadyard"
 # Proxies go on sending to a Pod for a moment after it is deleted.
@@ -34,6 +44,7 @@ _UNLISTING_SECONDS = 5
 # After the drain, for closing connections and leaving the database.
 _EXIT_SECONDS = 10
 _RESOURCES = Resources(requests=Amounts(cpu="100m", memory="256Mi"), limits=Amounts(memory="1Gi"))
+_SPREAD = [SpreadConstraint(topology_key=key, max_skew=1, when_unsatisfiable="ScheduleAnyway") for key in TOPOLOGY_KEYS]
 
 
 def url(app: App) -> str:
@@ -48,33 +59,33 @@ def database_name(app_name: str) -> str:
     return f"{app_name}-data"
 
 
-def _selector(app: App) -> dict[str, str]:
+def selector(app: App) -> dict[str, str]:
     return labels.OURS | {labels.APP: app.name}
 
 
 def selector_text(app: App) -> str:
-    return ",".join(f"{key}={value}" for key, value in _selector(app).items())
+    return ",".join(f"{key}={value}" for key, value in selector(app).items())
 
 
-def _metadata(app: App, name: str) -> Manifest:
-    return {"name": name, "namespace": app.namespace, "labels": _selector(app), "ownerReferences": APPS.owner(app)}
+def metadata(app: App, name: str) -> Manifest:
+    return {"name": name, "namespace": app.namespace, "labels": selector(app), "ownerReferences": APPS.owner(app)}
 
 
 def service_account(app: App, spec: AgentAppSpec) -> Manifest:
     annotations = {"annotations": spec.runtime.service_account_annotations}
-    return SERVICE_ACCOUNTS.manifest(_metadata(app, service_account_name(app.name)) | annotations)
+    return SERVICE_ACCOUNTS.manifest(metadata(app, service_account_name(app.name)) | annotations)
 
 
 def token_secret(app: App) -> Manifest:
     return SECRETS.manifest(
-        _metadata(app, f"{app.name}-auth"), type="Opaque", stringData={"token": secrets.token_urlsafe(32)}
+        metadata(app, f"{app.name}-auth"), type="Opaque", stringData={"token": secrets.token_urlsafe(32)}
     )
 
 
 def database(app: App, spec: AgentAppSpec) -> Manifest:
     """The PVC for SQLite. It has no owner reference: the deletion policy decides what becomes of it."""
-    metadata = {"name": database_name(app.name), "namespace": app.namespace, "labels": _selector(app)}
-    return PVCS.manifest(metadata, spec=pvc_spec(spec.storage.sqlite))
+    unowned = {"name": database_name(app.name), "namespace": app.namespace, "labels": selector(app)}
+    return PVCS.manifest(unowned, spec=pvc_spec(spec.storage.sqlite))
 
 
 def config(app: App, spec: AgentAppSpec, sandbox_namespace: str) -> Manifest:
@@ -89,18 +100,12 @@ def config(app: App, spec: AgentAppSpec, sandbox_namespace: str) -> Manifest:
     )
     # Only what the author set, so that a runtime image older than the operator meets no field that it does not know.
     text = deployed.model_dump_json(exclude_unset=True)
-    return CONFIG_MAPS.manifest(_metadata(app, f"{app.name}-config"), data={_CONFIG_FILE: text})
+    return CONFIG_MAPS.manifest(metadata(app, f"{app.name}-config"), data={_CONFIG_FILE: text})
 
 
 def service(app: App) -> Manifest:
     port = {"name": "http", "port": PORT, "targetPort": "http", "protocol": "TCP", "appProtocol": "http"}
-    return SERVICES.manifest(_metadata(app, app.name), spec={"selector": _selector(app), "ports": [port]})
-
-
-def budget(app: App) -> Manifest:
-    """The PodDisruptionBudget. It lets one Pod go at a time, so a single replica never blocks a node's drain."""
-    spec = {"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow"}
-    return BUDGETS.manifest(_metadata(app, app.name), spec=spec | {"selector": {"matchLabels": _selector(app)}})
+    return SERVICES.manifest(metadata(app, app.name), spec={"selector": selector(app), "ports": [port]})
 
 
 def deployment(app: App, spec: AgentAppSpec, config: Manifest, settings: Settings, *, on_sqlite: bool) -> Manifest:
@@ -118,7 +123,7 @@ def deployment(app: App, spec: AgentAppSpec, config: Manifest, settings: Setting
         # A file rather than a variable, so that a new token needs no restart.
         volumes["auth"] = (_AUTH_PATH, {"secret": {"secretName": f"{app.name}-auth"}})
     mounts = [{"name": name, "mountPath": path} for name, (path, _) in volumes.items()]
-    pod = placed(spec.runtime, _container(spec, settings) | {"volumeMounts": mounts}) | {
+    pod = placed(spec.runtime, _container(app, spec, settings) | {"volumeMounts": mounts}) | {
         "serviceAccountName": service_account_name(app.name),
         "securityContext": pod_security(Security()),
         "volumes": [{"name": name, **source} for name, (_, source) in volumes.items()],
@@ -127,24 +132,25 @@ def deployment(app: App, spec: AgentAppSpec, config: Manifest, settings: Setting
         + _EXIT_SECONDS,
     }
     if spec.storage.postgres:
-        pod["topologySpreadConstraints"] = [
-            _spread(app, key) for key in ("kubernetes.io/hostname", "topology.kubernetes.io/zone")
-        ]
+        pod["topologySpreadConstraints"] = [spread(each, selector(app)) for each in _SPREAD]
     template = {
         "labels": spec.runtime.labels
-        | _selector(app)
+        | selector(app)
         | {labels.DATABASE: "postgres" if spec.storage.postgres else "sqlite"},
         # The runtime reads its ConfigMap once, so a change must roll it.
         "annotations": spec.runtime.annotations | {labels.DIGEST: digest(config["data"])},
     }
+    ours = with_cluster_ids({"metadata": template, "spec": pod}, settings)
+    # A lone replica's claim may well be ReadWriteOnce, and then a second Pod on another node would wait for ever.
+    holds_claim = spec.replicas <= 1 and spec.runtime.has_claim
     return DEPLOYMENTS.manifest(
-        _metadata(app, app.name),
+        metadata(app, app.name),
         spec={
             "replicas": spec.replicas,
             "revisionHistoryLimit": 2,
-            "strategy": _strategy(rolling=bool(spec.storage.postgres) and not on_sqlite),
-            "selector": {"matchLabels": _selector(app)},
-            "template": with_cluster_ids({"metadata": template, "spec": pod}, settings),
+            "strategy": _strategy(rolling=bool(spec.storage.postgres) and not on_sqlite and not holds_claim),
+            "selector": {"matchLabels": selector(app)},
+            "template": with_options(ours, spec.runtime, selector(app)),
         },
     )
 
@@ -156,28 +162,20 @@ def _strategy(*, rolling: bool) -> Manifest:
     return {"type": "Recreate"}
 
 
-def _spread(app: App, key: str) -> Manifest:
-    return {
-        "topologyKey": key,
-        "maxSkew": 1,
-        "whenUnsatisfiable": "ScheduleAnyway",
-        "labelSelector": {"matchLabels": _selector(app)},
-        "matchLabelKeys": ["pod-template-hash"],
-    }
-
-
-def _environment(spec: AgentAppSpec) -> list[Manifest]:
+def _environment(app: App, spec: AgentAppSpec) -> list[Manifest]:
     """The container's variables. The operator's win over the author's."""
     ours: dict[str, Manifest] = {
         "THREADYARD_AGENTAPP": {"value": f"{_CONFIG_PATH}/{_CONFIG_FILE}"},
         "THREADYARD_STATE_DIR": {"value": _STATE_PATH},
         "THREADYARD_DRAIN_TIMEOUT": {"value": format_duration(spec.runtime.drain_timeout)},
-        "THREADYARD_METRICS_PORT": {"value": str(_METRICS_PORT)},
+        "THREADYARD_METRICS_PORT": {"value": str(METRICS_PORT)},
         "THREADYARD_POD_IP": {"valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "status.podIP"}}},
         "THREADYARD_REPLICA_URL": {"value": f"http://$(THREADYARD_POD_IP):{PORT}"},
     }
     if spec.auth.mode == "token":
         ours["THREADYARD_TOKEN_FILE"] = {"value": f"{_AUTH_PATH}/token"}
+    if spec.sandbox.network.hosts:
+        ours[PROXY_URL_VARIABLE] = {"value": proxy.control_url(app)}
     if postgres := spec.storage.postgres:
         ours["DATABASE_URL"] = {"valueFrom": {"secretKeyRef": postgres.url_from.wire()}}
         if postgres.schema_name:
@@ -188,7 +186,7 @@ def _environment(spec: AgentAppSpec) -> list[Manifest]:
     return [{"name": name, **source} for name, source in (theirs | ours).items()]
 
 
-def _container(spec: AgentAppSpec, settings: Settings) -> Manifest:
+def _container(app: App, spec: AgentAppSpec, settings: Settings) -> Manifest:
     # With SQLite there is no other Pod for requests to go to.
     unlisting = {"lifecycle": {"preStop": {"sleep": {"seconds": _UNLISTING_SECONDS}}}} if spec.storage.postgres else {}
     return {
@@ -198,9 +196,9 @@ def _container(spec: AgentAppSpec, settings: Settings) -> Manifest:
         "command": ["threadyard", "start", "--host", settings.any_address, "--port", str(PORT)],
         "ports": [
             {"name": "http", "containerPort": PORT, "protocol": "TCP"},
-            {"name": "metrics", "containerPort": _METRICS_PORT, "protocol": "TCP"},
+            {"name": "metrics", "containerPort": METRICS_PORT, "protocol": "TCP"},
         ],
-        "env": _environment(spec),
+        "env": _environment(app, spec),
         "envFrom": [source.wire() for source in spec.env_from],
         "resources": spec.runtime.resources.over(_RESOURCES).wire(),
         "securityContext": container_security(Security()),

@@ -1,6 +1,7 @@
 """Read a check's result from its Pod, and decide when the check is tried again."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import ValidationError
@@ -19,11 +20,20 @@ _FIRST_WAIT, _LONGEST_WAIT = 5, 300
 # How often a check that cannot be run is tried before it is skipped.
 _TRIES = 3
 _NO_ROOM = re.compile("Insufficient |Too many pods")
+# In the scheduler's message when a running replica has a claim that only one Pod may have.
+_CLAIM_IS_HELD = "ReadWriteOncePod"
 # The Pod that is being checked for would meet these too.
 _FAULTS = ("ImageNotFound", "ContainerNotCreated")
 
 
-def verdict(pod: Pod, name: str, attempt: Check, now: datetime, time_limit: int = TIME_LIMIT) -> Check | None:
+def verdict(
+    pod: Pod,
+    name: str,
+    attempt: Check,
+    now: datetime,
+    time_limit: int = TIME_LIMIT,
+    sourced_volumes: Sequence[str] = (),
+) -> Check | None:
     """An attempt's result, or None while it may yet have one.
 
     Only our own container counts: an injected sidecar may never end.
@@ -41,13 +51,33 @@ def verdict(pod: Pod, name: str, attempt: Check, now: datetime, time_limit: int 
         return not_run(attempt, "Its Pod failed before the check began.")
     if obstacle and obstacle.reason in _FAULTS:
         return failed(attempt, obstacle)
+    if obstacle and obstacle.reason == "Unschedulable" and _CLAIM_IS_HELD in obstacle.message:
+        return _skipped(attempt, obstacle.message)
     if (now - pod.created_at).total_seconds() < time_limit:
         return None
     if container and container.id:
         return failed(attempt, Obstacle(CHECK_FAILED, f"The check was still running after {time_limit} s."))
+    return _never_started(pod, obstacle, attempt, sourced_volumes)
+
+
+def _never_started(pod: Pod, obstacle: Obstacle | None, attempt: Check, sourced_volumes: Sequence[str]) -> Check:
     if obstacle and obstacle.reason == "Unschedulable" and not _NO_ROOM.search(obstacle.message):
         return failed(attempt, obstacle)
-    cause = obstacle.message if obstacle else "Its Pod did not start."
+    if sourced_volumes and (mounted := pod.condition("PodReadyToStartContainers")) and mounted.status == "False":
+        return failed(attempt, _not_mounted(pod, sourced_volumes))
+    return _skipped(attempt, obstacle.message if obstacle else "Its Pod did not start.")
+
+
+def _not_mounted(pod: Pod, volumes: Sequence[str]) -> Obstacle:
+    """The kubelet names a volume's missing source only in an Event, and waits. The runtime would wait as well."""
+    message = (
+        f"The check's Pod did not start. See that the Secret, ConfigMap or driver of each of these "
+        f"volumes exists: {', '.join(volumes)}. The Events of the Pod {pod.name} say what it waited for."
+    )
+    return Obstacle("ContainerNotCreated", message)
+
+
+def _skipped(attempt: Check, cause: str) -> Check:
     return attempt.model_copy(update={"result": "Skipped", "message": printable(cause)})
 
 

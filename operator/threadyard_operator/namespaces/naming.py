@@ -28,3 +28,8 @@ def app_of(namespace: Resource | None) -> tuple[str, str] | None:
         return None
     app_namespace, _, name = namespace.annotations.get(labels.APP, "").partition("/")
     return (app_namespace, name) if app_namespace and name else None
+
+
+def is_marked_for(namespace: Resource | None, app: App) -> bool:
+    """An app can name any namespace as its own. The namespace says whose it is."""
+    return app_of(namespace) == (app.namespace, app.name)

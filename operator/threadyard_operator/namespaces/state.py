@@ -20,10 +20,12 @@ from threadyard_operator.namespaces.deletion_policy import (
     unrecorded_changes,
 )
 from threadyard_operator.namespaces.naming import app_of, sandbox_namespace
+from threadyard_operator.network.proxy import with_proxy
 
 SANDBOXES_READY = "SandboxesReady"
 _PERMANENT = ("ExceedsCaps", "InvalidSpec", "AdmissionRefused", "NameTaken", "NamespaceNotOffered")
 SETUP_SUCCEEDED = "SetupSucceeded"
+EGRESS_PROXY_AVAILABLE = "EgressProxyAvailable"
 _UNUSABLE_FILES = ("ConfigMapNotFound", "ConfigMapKeyNotFound", "FilesTooLarge")
 
 T = TypeVar("T", bound=SandboxTemplate)
@@ -46,6 +48,8 @@ class NamespaceState:
     purging: bool = False
     # Why no new workspace can be set up. Those that were used go on, and wake.
     setup_blocker: Obstacle | None = None
+    # Why no setup script should start yet. Warm sandboxes that have run theirs stay.
+    script_blocker: Obstacle | None = None
 
     def restricted_by(self, obstacle: Obstacle | None) -> "NamespaceState":
         """Add the canary's obstacle. With no verdict no Pod starts, and with a bad one none runs."""
@@ -68,9 +72,7 @@ def state_of(
         return NamespaceState("closed", "forever", run_blocker=Obstacle("NamespaceNotOpen", message, permanent=True))
     if app is None or sandbox_namespace(app) != namespace.name:
         key = "/".join(owner)
-        namespace = namespace.model_copy(
-            update={"annotations": namespace.annotations | unrecorded_changes(namespace, last)}
-        )
+        namespace = replace(namespace, annotations=namespace.annotations | unrecorded_changes(namespace, last))
         gone = Obstacle("AppNotFound", f"No AgentApp {key} uses this namespace.", True, alarming=False)
         recorded = recorded_retention(namespace) if is_recorded_for(key, namespace) else None
         purging = app is None and asks_for_deletion(key, namespace, crd)
@@ -83,9 +85,10 @@ def state_of(
     return NamespaceState(
         "app",
         sandbox.retention,
-        with_files_in(sandbox, copy),
+        with_proxy(with_files_in(sandbox, copy), app, app.status.egress_proxy),
         start_blocker=start_blocker_of(app),
         setup_blocker=_why_not_copied(app) if sandbox.files and not copy else None,
+        script_blocker=_why_no_proxy(app) if sandbox.setup and sandbox.network.hosts else None,
     )
 
 
@@ -102,6 +105,15 @@ def _why_not_copied(app: App) -> Obstacle:
     if found and found.observed_generation == app.generation:
         return Obstacle(found.reason, found.message, permanent=found.reason in (*_PERMANENT, *_UNUSABLE_FILES))
     return Obstacle("Starting", "The workspace's files are being copied.", alarming=False)
+
+
+def _why_no_proxy(app: App) -> Obstacle | None:
+    """A script that was refused its downloads would pass for a faulty one."""
+    found = app.status.condition(EGRESS_PROXY_AVAILABLE)
+    if found and found.observed_generation == app.generation and found.status == "True":
+        return None
+    message = f"The workspace's setup waits for the egress proxy. See the AgentApp's {EGRESS_PROXY_AVAILABLE}."
+    return Obstacle("Starting", message, alarming=False)
 
 
 def start_blocker_of(app: App) -> Obstacle | None:

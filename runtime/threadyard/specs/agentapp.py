@@ -5,38 +5,19 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from threadyard.specs.agent import NAMED, AgentSpec
-from threadyard.specs.base import JsonObject, Spec, keyed_by, rule, rules
+from threadyard.specs.base import Spec, keyed_by, rule, rules
 from threadyard.specs.config import SharedConfig
-from threadyard.specs.deployed import DRAIN_TIMEOUT, SCHEMA_NAME
-from threadyard.specs.pod import Image, Placement, Reference, Resources, Variable, VariablesSource, Volume
+from threadyard.specs.deployed import SCHEMA_NAME
+from threadyard.specs.pod import Image, Reference, Variable, VariablesSource, Volume
+from threadyard.specs.runtime import Runtime
 from threadyard.specs.sandbox import AppSandbox
 from threadyard.specs.server import Auth
 from threadyard.specs.status import Status
-from threadyard.specs.units import Duration, Time
+from threadyard.specs.units import Time
 
 DeletionPolicy = Literal["Retain", "Delete"]
 
 _ONE_WRITER = "must be 0 or 1 with SQLite, which has a single writer: set storage.postgres for more"
-
-
-def _no_reserved_keys() -> JsonObject:
-    check = "self.all(key, !key.startsWith('threadyard.dev/') && key != 'app.kubernetes.io/managed-by')"
-    return rules(rule(check, "threadyard.dev/* and app.kubernetes.io/managed-by are the operator's"))
-
-
-class Runtime(Placement):
-    resources: Resources = Resources()
-    """Omitted amounts: requests of 100m and 256Mi, and a limit of 1Gi."""
-    labels: dict[str, str] = Field(default_factory=dict, max_length=64, json_schema_extra=_no_reserved_keys())
-    """Labels for the runtime's Pods."""
-    annotations: dict[str, str] = Field(default_factory=dict, max_length=64, json_schema_extra=_no_reserved_keys())
-    """Annotations for the runtime's Pods."""
-    service_account_annotations: dict[str, str] = Field(
-        default_factory=dict, max_length=64, json_schema_extra=_no_reserved_keys()
-    )
-    """Annotations for the runtime's ServiceAccount, as workload identity needs."""
-    drain_timeout: Duration = DRAIN_TIMEOUT
-    """How long a Pod that is stopping has to finish its runs or hand them over."""
 
 
 class SecretKey(Reference):
@@ -75,21 +56,29 @@ class AgentAppSpec(SharedConfig):
     )
 
     agents: dict[str, AgentSpec] = Field(default_factory=dict, max_length=64, json_schema_extra=NAMED)
-    """Agents that need no image of their own, by name. Each is served as the route /<name>#agent."""
+    """Agents that need no image of their own, by name, each with the keys of agent.yaml. Each is served as the route
+    /<name>#agent. Their MCP servers get their keys through env or envFrom.
+    """
     image: Image | None = None
-    """An image with the app's own code. Omitted: the operator's."""
+    """An image with your own app in its working directory. Declared agents are served beside its routes. Omitted: the
+    operator's.
+    """
     env: tuple[Variable, ...] = Field((), max_length=256, json_schema_extra=keyed_by("name"))
-    """Variables for the runtime. No sandbox sees them."""
+    """The runtime's variables, as on a container. No sandbox sees them. DATABASE_URL is yours to use, unless
+    storage.postgres sets it.
+    """
     env_from: tuple[VariablesSource, ...] = Field((), max_length=64)
     """Secrets and ConfigMaps whose keys become variables for the runtime, such as the model's key."""
     replicas: int = Field(1, ge=0, le=1000)
-    """How many runtime Pods serve the app. 0 stops it and keeps its data."""
+    """How many runtime Pods serve the app. 0 stops it and keeps its data. More than 1 needs storage.postgres."""
     storage: Storage = Storage()
     """Where threads and their conversations are kept."""
     auth: Auth = Auth()
     """Who may call the API."""
     deletion_policy: DeletionPolicy = "Retain"
-    """When the AgentApp is deleted. Retain: SQLite stays, and workspaces for their retention. Delete: both go."""
+    """What happens to the data when the AgentApp is deleted. Retain keeps the SQLite database, and keeps workspaces for
+    their retention. Delete removes both.
+    """
     runtime: Runtime = Runtime()
     """The Pods that serve the API."""
     sandbox: AppSandbox = AppSandbox()
@@ -138,3 +127,5 @@ class AgentAppStatus(Status):
     """The operator's record of the last check of the workspace's setup. Read the conditions instead."""
     sandbox_files: str | None = None
     """The ConfigMap, in the sandbox namespace, that holds the operator's copy of sandbox.files."""
+    egress_proxy: str | None = None
+    """The address at which sandboxes reach the egress proxy, if the app names hosts."""

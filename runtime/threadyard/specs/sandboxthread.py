@@ -15,10 +15,20 @@ CONTAINER = "sandbox"
 WORKSPACE_PATH = "/workspace"
 # The reason of a Failed sandbox whose volume was removed by someone other than the reaper.
 WORKSPACE_LOST = "WorkspaceLost"
+# The reason of a Pending sandbox that waits for its namespace's quota.
+QUOTA_EXCEEDED = "QuotaExceeded"
+# Begins the name of a set that was made for the warm pool.
+WARM_PREFIX = "warm-"
+# Selects the sandboxes' Pods that no thread has.
+FREE_PODS = f"{GROUP}/set,!{GROUP}/thread"
 # Annotations that a runtime writes, each a time. Unlike a field they start no generation, so no client waits for the
 # operator because of them, and an older CRD keeps them.
 BUSY_UNTIL = f"{GROUP}/busy-until"
 OOM_KILLED_AT = f"{GROUP}/oom-killed-at"
+OPENED_AT = f"{GROUP}/opened-at"
+MADE_ROOM_AT = f"{GROUP}/made-room-at"
+# A condition that a Pending sandbox has while the quota has no place for it, unless another sandbox sleeps.
+NEEDS_ROOM = "NeedsRoom"
 
 
 class Phase(StrEnum):
@@ -42,7 +52,12 @@ class SandboxThreadSpec(Spec):
     sandbox: Annotated[SandboxTemplate, AfterValidator(SandboxTemplate.require_inline_files)] | None = Field(
         None,
         json_schema_extra=rules(
-            rule("!has(self.files) || self.files.all(file, !has(file.configMap))", ONLY_INLINE, "files")
+            rule("!has(self.files) || self.files.all(file, !has(file.configMap))", ONLY_INLINE, "files"),
+            rule(
+                "!has(self.network.hosts) || size(self.network.hosts) == 0",
+                "needs an AgentApp, for which the operator runs an egress proxy",
+                "network.hosts",
+            ),
         ),
     )
     """The Pod, workspace and network of a standalone sandbox. Refused in an app's namespace."""

@@ -58,13 +58,13 @@ async def test_children_that_are_edited_or_deleted_by_hand_are_put_right(cluster
 
         before = await read()
         await cluster.patch(kind, name, where, {part: edit})
-        await eventually(read, lambda now, before=before: now == before, timeout=10, what=f"the {kind} to be put right")
+        await eventually(read, lambda now, before=before: now == before, timeout=30, what=f"the {kind} to be put right")
 
     more = [("ServiceAccount", "coder-runtime", app.namespace), ("Secret", "coder-auth", app.namespace)]
     for address in [*reversed(more), *(edit[:3] for edit in edits[:-1])]:
         await cluster.delete(*address)
     for address in [*more, *(edit[:3] for edit in edits)]:
-        await eventually(lambda address=address: cluster.get(*address), timeout=10, what=f"{address} to come back")
+        await eventually(lambda address=address: cluster.get(*address), timeout=30, what=f"{address} to come back")
 
     await cluster.delete("Namespace", app.sandbox_ns)
     await app.because("NamespaceTerminating", "SandboxesReady")

@@ -38,6 +38,7 @@ async def test_a_runtime_may_use_its_own_sandboxes_and_nothing_else(cluster, nam
     for where, allowed in [(app.sandbox_ns, True), (other.sandbox_ns, False), (namespace, False)]:
         assert await may(cluster, runtime, "create", "pods/exec", where) == allowed
         assert await may(cluster, runtime, "create", "pods/portforward", where) == allowed
+        assert await may(cluster, runtime, "watch", "pods", where) == allowed
         assert await may(cluster, runtime, "create", "sandboxthreads", where, "threadyard.dev") == allowed
     for verb, resource, group in [
         ("create", "pods", ""),
