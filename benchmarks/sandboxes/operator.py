@@ -6,25 +6,14 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from prometheus_client.parser import text_string_to_metric_families
-
-from benchmarks.sandboxes.cluster import Cluster, until
-from threadyard_operator.control import cluster as cached
+from benchmarks.sandboxes.cluster import Cluster, total, until
 from threadyard_operator.control.api import ApiError
-from threadyard_operator.control.cache import Cache
-from threadyard_operator.control.kinds import DEPLOYMENTS, PODS, WATCHED
+from threadyard_operator.control.kinds import DEPLOYMENTS, PODS
 
 _NAMESPACE, _NAME = "threadyard-system", "threadyard"
 _FLOW_SCHEMAS = "/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas"
 _WRITES = "threadyard-bench-writes"
-# Longer than the operator waits before it lists again what its watches have just listed.
-_QUIET_SECONDS = 3
-
-
-def _total(metrics: str, name: str, **labels: str) -> float:
-    lines = "\n".join(line for line in metrics.splitlines() if line.startswith(name))
-    samples = (sample for family in text_string_to_metric_families(lines) for sample in family.samples)
-    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+_QUIET_SECONDS = 2
 
 
 class Operator:
@@ -34,7 +23,7 @@ class Operator:
     async def metric(self, name: str, **labels: str) -> float:
         (pod,) = await self._pods()
         answer = await self._cluster.api.request("GET", PODS.path(_NAMESPACE, f"{pod}:9090/proxy/metrics"))
-        return _total(answer["message"], name, **labels)
+        return total(answer["message"], name, **labels)
 
     async def peak_memory_mib(self) -> float:
         """The most that has been resident since the process started."""
@@ -48,19 +37,12 @@ class Operator:
         await asyncio.sleep(seconds)
         return (await self.metric("process_cpu_seconds_total") - before) / (time.monotonic() - started) * 100
 
-    async def relist_cpu_seconds(self) -> float:
-        """The periodic list of everything. The operator's code runs in this process, to spare a ten-minute wait."""
-        mirror = cached.Cluster(self._cluster.api, Cache())
-        for kind in WATCHED:
-            await mirror.relist(kind)
-        started = time.process_time()
-        for kind in WATCHED:
-            await mirror.relist(kind)
-        return time.process_time() - started
+    async def until_at_rest(self) -> None:
+        await until("the operator to come to rest", self._rests)
 
     @asynccontextmanager
     async def stopped(self) -> AsyncIterator[None]:
-        """Afterwards, a new process has reconciled everything and come to rest."""
+        """Afterwards, a new process has filled its cache and begun to reconcile."""
 
         async def gone() -> bool:
             return not await self._pods()
@@ -72,7 +54,6 @@ class Operator:
         finally:
             await self._scale(1)
         await until("the operator to lead", self._leads, pause=0.5)
-        await until("the operator to come to rest", self._rests)
 
     @asynccontextmanager
     async def counting_writes(self) -> AsyncIterator[None]:
@@ -86,9 +67,9 @@ class Operator:
 
     async def writes(self) -> float:
         """A running count, inside `counting_writes`. It includes writes that failed or changed nothing."""
-        metrics = (await self._cluster.api.request("GET", "/metrics"))["message"]
-        sent = _total(metrics, "apiserver_flowcontrol_dispatched_requests_total", flow_schema=_WRITES)
-        return sent - _total(metrics, "apiserver_request_total", dry_run="All")
+        metrics = await self._cluster.metrics()
+        sent = total(metrics, "apiserver_flowcontrol_dispatched_requests_total", flow_schema=_WRITES)
+        return sent - total(metrics, "apiserver_request_total", dry_run="All")
 
     async def _pods(self) -> list[str]:
         pods = await self._cluster.items(PODS, _NAMESPACE, "app.kubernetes.io/component=operator")

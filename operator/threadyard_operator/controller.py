@@ -15,6 +15,7 @@ from threadyard_operator.control.queue import WorkQueue
 from threadyard_operator.control.settings import Settings
 from threadyard_operator.namespaces import naming
 from threadyard_operator.namespaces.state import NamespaceState, cached_state
+from threadyard_operator.network import proxy
 from threadyard_operator.network.canary import ROLE, Canary
 from threadyard_operator.sandboxes.changes import affected_phases, affects_retention
 from threadyard_operator.sandboxes.gauges import CacheGauges
@@ -44,7 +45,7 @@ class Controller:
         self._threads = Threads(cluster, settings, metrics, sets, self._reaper, canary)
         self._apps = Apps(cluster, settings, canary, self._pool)
         self._cleanup = Cleanup(cluster, dry_run=settings.reaper.dry_run)
-        self._threads_in = cluster[kinds.THREADS].index(lambda thread: (thread.namespace, thread.status.phase))
+        self._threads_in = cluster[kinds.THREADS].index(lambda thread: (thread.namespace, thread.phase))
         self._pvcs_in = cluster[kinds.PVCS].index(lambda pvc: pvc.namespace)
         self._verdict = canary.finding
         # The state that each namespace's sandboxes were last queued for.
@@ -98,7 +99,7 @@ class Controller:
         self._wake_namespace(namespace.name)
 
     def _thread_changed(self, thread: Thread, old: Thread | None, new: Thread | None) -> None:
-        self.queue.add(self._threads.reconcile_thread, thread.namespace, thread.name)
+        self._wake_thread(thread.namespace, thread.name)
         if old and (new is None or new.uid != old.uid):
             self._threads.forget(old)
             self.queue.add(self._cleanup.reconcile_namespace, old.namespace)
@@ -106,12 +107,15 @@ class Controller:
                 self.queue.add(self._reaper.reconcile_orphan, pvc.namespace, pvc.name)
         if bool(old and waits_for_quota(old)) != bool(new and waits_for_quota(new)):
             self.queue.add(self._pool.reconcile_pool, thread.namespace)
+        if old and new and old.status.suspended_at is None and new.status.suspended_at:
+            # They may no longer need another to sleep.
+            self._wake_quota_waiters(thread.namespace)
 
     def _pvc_changed(self, pvc: Pvc, old: Pvc | None, new: Pvc | None) -> None:
         if old and old.is_warm and not (new and new.is_warm):
             self.queue.add(self._pool.reconcile_pool, pvc.namespace, after=_REFILL_DELAY)
         if old and old.thread:
-            self.queue.add(self._threads.reconcile_thread, old.namespace, old.thread)
+            self._wake_thread(old.namespace, old.thread)
         if new is None:
             self.queue.add(self._cleanup.reconcile_namespace, pvc.namespace)
         elif new.is_warm:
@@ -131,7 +135,9 @@ class Controller:
             self._wake_set(part.namespace, part.name)
         elif labels.APP in marks:
             self._wake_app(part.namespace, marks[labels.APP])
-        elif labels.FILES in marks:
+        elif labels.EGRESS in marks:
+            self.queue.add(self._apps.reconcile_app, part.namespace, marks[labels.EGRESS])
+        elif labels.FILES in marks or part.name == proxy.TRUST:
             self._wake_app_of(part.namespace)
         elif labels.CHECK in marks:
             self.queue.add(self._apps.reconcile_app, part.namespace, marks[labels.CHECK])
@@ -154,11 +160,18 @@ class Controller:
 
     def _wake_set(self, namespace: str, name: str) -> None:
         pvc = self._cluster[kinds.PVCS].get(namespace, name)
-        self.queue.add(self._reaper.reconcile_orphan, namespace, name)
+        is_stopped = pvc is not None and self._sets.is_stopped(pvc)
+        self.queue.add(self._reaper.reconcile_orphan, namespace, name, background=is_stopped)
         if pvc and pvc.thread:
-            self.queue.add(self._threads.reconcile_thread, namespace, pvc.thread)
+            self._wake_thread(namespace, pvc.thread, has_parts=not is_stopped)
         elif pvc and pvc.is_warm:
             self.queue.add(self._pool.reconcile_pool, namespace)
+
+    def _wake_thread(self, namespace: str, name: str, *, has_parts: bool = False) -> None:
+        """`has_parts`: whether it is known to have a Pod or a policy, which hold quota that others may wait for."""
+        thread = self._cluster[kinds.THREADS].get(namespace, name)
+        is_dormant = thread is not None and thread.is_dormant and not has_parts
+        self.queue.add(self._threads.reconcile_thread, namespace, name, background=is_dormant)
 
     def _wake_quota_waiters(self, namespace: str) -> None:
         for thread in self._pool.quota_waiters[namespace]:
@@ -180,17 +193,17 @@ class Controller:
         self.queue.add(self._cleanup.reconcile_namespace, namespace)
         before = self._states.pop(namespace, None)
         after = cached_state(self._cluster, namespace).restricted_by(self._canary.obstacle)
-        if after.kind != "closed":
+        if after.kind != "closed" or self._pvcs_in.count(namespace):
             self._states[namespace] = after
         if before == after:
             return
         self.queue.add(self._pool.reconcile_pool, namespace)
         for phase in affected_phases(before, after):
             for thread in self._threads_in[namespace, phase]:
-                self.queue.add(self._threads.reconcile_thread, namespace, thread.name)
+                self._wake_thread(namespace, thread.name)
         if affects_retention(before, after):
             for pvc in self._pvcs_in[namespace]:
-                self.queue.add(self._reaper.reconcile_orphan, namespace, pvc.name)
+                self.queue.add(self._reaper.reconcile_orphan, namespace, pvc.name, background=True)
 
     def _wake_everything(self) -> None:
         for app in self._cluster[kinds.APPS].all():

@@ -1,6 +1,7 @@
-"""The operator's process. kopf runs the watches and the probe on every replica, and the Lease's holder reconciles."""
+"""The operator's process, which kopf runs. Every replica keeps a cache, and the Lease's holder reconciles."""
 
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -23,6 +24,7 @@ from threadyard_operator.control.metrics import Metrics
 from threadyard_operator.control.settings import Settings
 from threadyard_operator.control.watches import Watches
 from threadyard_operator.controller import Controller
+from threadyard_operator.egress.directory import Directory
 
 _HEALTH_PORT, _METRICS_PORT = 8080, 9090
 log = logging.getLogger("threadyard_operator")
@@ -38,14 +40,26 @@ def load_settings() -> Settings:
     return Settings.model_validate(values | {"anyAddress": "::" if ":" in os.environ["POD_IP"] else "0.0.0.0"})
 
 
-async def lead(cluster: Cluster, watches: Watches, lease: Lease, settings: Settings, metrics: Metrics) -> None:
-    await lease.acquire()
+async def lead(cluster: Cluster, lease: Lease, settings: Settings, metrics: Metrics) -> None:
+    watches, directory = Watches(cluster), Directory(cluster)
+
+    async def serve() -> None:
+        # Its port is the Pod's readiness, so a rollout keeps the old replica until this one's cache is full.
+        await watches.listed()
+        await directory.serve(settings.any_address)
+
+    # The last leader's writes must all be in the cache. They are in lists that start after the Lease is won.
+    is_standby = not await lease.attempt()
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(lease.keep(after_outage=watches.mark_stale))
-        # Listed after the Lease is won, so that the last leader's writes are all in the cache.
-        await watches.fill()
-        tasks.create_task(watches.repair())
+        tasks.create_task(watches.run())
+        tasks.create_task(serve())
+        if is_standby:
+            await lease.acquire()
+        tasks.create_task(lease.keep())
+        await (watches.catch_up() if is_standby else watches.listed())
         tasks.create_task(Controller(cluster, settings, metrics).queue.run())
+        # A full collection need not walk what is cached now. Each object is still freed once it is replaced.
+        gc.freeze()
         metrics.leader.set(1)
         log.info("reconciling")
 
@@ -57,13 +71,13 @@ async def operate(settings: Settings) -> None:
     # The Lease has a connection of its own, so that a pool full of dead ones cannot use up its deadline.
     async with client.ApiClient() as api_client, client.ApiClient() as lease_client:
         cluster = Cluster(Api(api_client), Cache())
-        watches = Watches(cluster)
+        registry = kopf.OperatorRegistry()
         lease = Lease(Api(lease_client), settings.namespace, settings.name, os.environ["POD_ID"])
-        kopf.on.login(registry=watches.registry)(kopf.login_via_async_client)
-        leading = asyncio.create_task(lead(cluster, watches, lease, settings, metrics))
+        kopf.on.login(registry=registry)(kopf.login_via_async_client)
+        leading = asyncio.create_task(lead(cluster, lease, settings, metrics))
         leading.add_done_callback(_exit_at_once)
 
-        @kopf.on.cleanup(registry=watches.registry)
+        @kopf.on.cleanup(registry=registry)
         async def step_down(**_: object) -> None:
             leading.cancel()
             await asyncio.wait([leading])
@@ -71,12 +85,20 @@ async def operate(settings: Settings) -> None:
 
         health = URL.build(scheme="http", host=settings.any_address, port=_HEALTH_PORT, path="/healthz")
         await kopf.operator(
-            registry=watches.registry,
-            settings=watches.settings,
+            registry=registry,
+            settings=_kopf_settings(),
             standalone=True,
             clusterwide=True,
             liveness_endpoint=str(health),
         )
+
+
+def _kopf_settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False
+    settings.scanning.disabled = True
+    settings.networking.error_backoffs = [1] * 60
+    return settings
 
 
 def _exit_at_once(leading: asyncio.Task[None]) -> None:
@@ -90,7 +112,6 @@ def main() -> None:
     handler, names = logging.StreamHandler(), {"levelname": "level", "name": "logger", "exc_info": "exception"}
     handler.setFormatter(JsonFormatter(["levelname", "name", "message"], rename_fields=names, timestamp="time"))
     logging.basicConfig(level=logging.INFO, handlers=[handler])
-    logging.getLogger("kopf.objects").setLevel(logging.WARNING)
     logging.getLogger("aiohttp.access").setLevel(logging.WARNING)
     try:
         settings = load_settings()

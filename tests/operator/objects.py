@@ -15,6 +15,7 @@ def settings(caps=None, network=None):
     fixed = {
         "name": "threadyard",
         "namespace": "system",
+        "egressImage": "egress",
         "image": "stock",
         "placement": {},
         "reaper": _VALUES["reaper"],
@@ -25,4 +26,4 @@ def settings(caps=None, network=None):
 
 def make(kind, name="a", version=1, uid=None, metadata=None, **fields):
     identity = {"name": name, "namespace": "ns", "uid": uid or f"uid-{name}", "resourceVersion": str(version)}
-    return kind.view.model_validate({"metadata": identity | {"creationTimestamp": T0} | (metadata or {}), **fields})
+    return kind.parse({"metadata": identity | {"creationTimestamp": T0} | (metadata or {}), **fields})

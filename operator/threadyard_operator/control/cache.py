@@ -1,6 +1,6 @@
 """The operator's cache of the cluster's objects.
 
-Three sources feed it, in any order: watch events, the answers to our own writes, and periodic lists. An older version
+Three sources feed it, in any order: watch events, the answers to our own writes, and lists. An older version
 never replaces a newer one, and a deleted object never comes back.
 """
 
@@ -24,6 +24,13 @@ class Index(Generic[R]):
     def __getitem__(self, key: Hashable) -> list[R]:
         return list(self._groups.get(key, {}).values())
 
+    def count(self, key: Hashable) -> int:
+        return len(self._groups.get(key, ()))
+
+    def counts(self) -> dict[Any, int]:
+        """The size of each group. Another thread may ask."""
+        return {key: len(group) for key, group in self._groups.copy().items()}
+
     def update(self, old: R | None, new: R | None) -> None:
         if old and (key := self._key(old)) is not None:
             del self._groups[key][old.uid]
@@ -37,7 +44,12 @@ class Store(Generic[R]):
     def __init__(self) -> None:
         self._objects: dict[tuple[str, str], R] = {}
         self._deleted: OrderedDict[str, int] = OrderedDict()
+        # The version of the latest complete list. What is older, and was not in it, has been deleted.
+        self._listed_at = -1
         self._listeners: list[Callable[[R | None, R | None], None]] = []
+
+    def __len__(self) -> int:
+        return len(self._objects)
 
     def get(self, namespace: str, name: str) -> R | None:
         return self._objects.get((namespace, name))
@@ -58,7 +70,7 @@ class Store(Generic[R]):
 
     def put(self, new: R) -> None:
         old = self.get(new.namespace, new.name)
-        if new.version <= self._deleted.get(new.uid, -1) or (old and old.version >= new.version):
+        if new.version <= max(self._listed_at, self._deleted.get(new.uid, -1), old.version if old else -1):
             return
         self._objects[new.namespace, new.name] = new
         self._changed(old, new)
@@ -76,10 +88,17 @@ class Store(Generic[R]):
 
     def keep_only(self, uids: Iterable[str], as_of: int) -> None:
         """Drop what a complete list at this version did not have."""
-        listed = set(uids)
+        listed, self._listed_at = set(uids), max(self._listed_at, as_of)
         for resource in self.all():
             if resource.uid not in listed and resource.version <= as_of:
                 self.remove(resource, as_of)
+
+    def clear(self) -> None:
+        """Forget a kind that is not served. Nothing counts as deleted, since it may be served again as it was."""
+        self._listed_at = -1
+        for resource in self.all():
+            del self._objects[resource.namespace, resource.name]
+            self._changed(resource, None)
 
     def _changed(self, old: R | None, new: R | None) -> None:
         for listener in self._listeners:

@@ -7,10 +7,10 @@ from typing import Any, Literal, TypeVar
 from threadyard.specs.status import Status
 from threadyard.specs.units import format_time
 from threadyard_operator.control import drift, labels
-from threadyard_operator.control.api import APPLY, MERGE, Api, ApiError
+from threadyard_operator.control.api import APPLY, JSON, MERGE, Api, ApiError
 from threadyard_operator.control.cache import Cache, Store
 from threadyard_operator.control.conditions import Blocked, Obstacle
-from threadyard_operator.control.kinds import APPS, EVENTS, NAMESPACES, PVCS, Kind, R
+from threadyard_operator.control.kinds import APPS, EVENTS, NAMESPACES, PVCS, SECRETS, Kind, R
 from threadyard_operator.control.objects import App, Child, Manifest, Resource
 
 C = TypeVar("C", bound=Child)
@@ -40,11 +40,8 @@ class Cluster:
     def __getitem__(self, kind: Kind[R]) -> Store[R]:
         return self._cache[kind]
 
-    async def relist(self, kind: Kind[R]) -> None:
-        """Replace a kind's cache with a fresh list.
-
-        A watch that restarts never reports the deletions that it missed.
-        """
+    async def relist(self, kind: Kind[R]) -> int | None:
+        """Replace a kind's cache with a fresh list, and return the list's version. None if its CRD is gone."""
         uids, version = [], 0
         try:
             async for page in self.api.pages(kind.path(), kind.selector):
@@ -55,22 +52,24 @@ class Cluster:
         except ApiError as error:
             if error.status != 404:
                 raise
-            version = max((resource.version for resource in self[kind].all()), default=0)  # Its CRD is gone.
+            self[kind].clear()
+            return None
         self[kind].keep_only(uids, as_of=version)
+        return version
 
     def observe(self, kind: Kind[R], raw: Manifest) -> R:
         metadata = raw["metadata"]
         known = self[kind].get(metadata.get("namespace", ""), metadata["name"])
         if known and known.version == int(metadata["resourceVersion"]):
             return known
-        self[kind].put(resource := kind.view.model_validate(raw))
+        self[kind].put(resource := kind.parse(raw))
         return resource
 
     async def read(self, kind: Kind[R], namespace: str, name: str) -> R | None:
         """The object as it is now, whoever made it."""
         known = self[kind].get(namespace, name)
         try:
-            return kind.view.model_validate(await self.api.request("GET", kind.path(namespace, name)))
+            return kind.parse(await self.api.request("GET", kind.path(namespace, name)))
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -91,6 +90,11 @@ class Cluster:
         _require_ours(kind, live, manifest)
         self[kind].put(live)
         return live
+
+    async def create_secret(self, secret: Manifest, *, dry_run: bool = False) -> None:
+        """The operator may not read a Secret. A dry run tells whether one exists, by status 409, and uses no quota."""
+        path = SECRETS.path(secret["metadata"]["namespace"])
+        await self.api.request("POST", path, secret, JSON, **({"dryRun": "All"} if dry_run else {}))
 
     async def ensure(self, kind: Kind[C], manifest: Manifest, *, name_is_unique: bool = False) -> C:
         """Make an object match its manifest, unless it is someone else's. A name with a random part needs no check."""

@@ -1,7 +1,10 @@
 """The kinds of object that the operator works with, and which of each it watches."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter
 
 from threadyard.specs.crds import CRD_LABEL
 from threadyard.specs.status import API_VERSION
@@ -20,6 +23,13 @@ class Kind(Generic[R]):
     plural: str
     view: type[R]
     selector: str | None = _OURS
+
+    def parse(self, raw: Manifest) -> R:
+        return self._adapter.validate_python(raw)
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[R]:
+        return TypeAdapter(self.view)
 
     def path(self, namespace: str = "", name: str = "") -> str:
         root = "/apis" if "/" in self.api_version else "/api"

@@ -7,6 +7,8 @@ OURS = {MANAGED_BY: "threadyard"}
 
 # A label on an app's children: its name. An annotation on a sandbox namespace: `<namespace>/<name>`.
 APP = f"{GROUP}/app"
+# On the objects of an app's egress proxy: the app's name. They lack APP, which the runtime's Service selects.
+EGRESS = f"{GROUP}/egress"
 # On a runtime's Pod: sqlite or postgres.
 DATABASE = f"{GROUP}/database"
 # On a check's Pod and ConfigMap: its app's name.

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -32,19 +31,18 @@ class Lease:
         self._election = LeaderElection(Config(lock, _DURATION, _RENEW_DEADLINE, _RETRY, unused, unused))
 
     async def acquire(self) -> None:
-        while not await self._attempt():  # noqa: ASYNC110 - a Lease expires with no event
+        while not await self.attempt():  # noqa: ASYNC110 - a Lease expires with no event
             await asyncio.sleep(_RETRY / 2)
         log.info("%s holds the Lease", self._identity)
 
-    async def keep(self, after_outage: Callable[[], None]) -> None:
+    async def keep(self) -> None:
         """Renew until that fails for too long."""
         try:
             while True:
                 async with asyncio.timeout(_RENEW_DEADLINE):
                     await asyncio.sleep(_RETRY)
-                    if not await self._attempt():
+                    if not await self.attempt():
                         await self.acquire()
-                        after_outage()
         except TimeoutError:
             raise LeaseLost(f"the Lease was not renewed for {_RENEW_DEADLINE} s") from None
 
@@ -57,7 +55,7 @@ class Lease:
                 change = {"metadata": precondition, "spec": {"holderIdentity": None}}
                 await self._api.request("PATCH", self._path, change, MERGE)
 
-    async def _attempt(self) -> bool:
+    async def attempt(self) -> bool:
         try:
             async with asyncio.timeout(_ATTEMPT):
                 return await self._election.try_acquire_or_renew()

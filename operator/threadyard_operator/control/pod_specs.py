@@ -1,9 +1,31 @@
-"""Build the parts of Pod and PVC specs that runtimes, sandboxes and the canary share."""
+"""Build the parts of Pod, PVC and budget specs that runtimes, sandboxes, proxies and the canary share."""
 
+from threadyard.specs.affinity import SpreadConstraint
+from threadyard.specs.base import Spec
 from threadyard.specs.pod import Placement, Volume
+from threadyard.specs.runtime import DisruptionBudget
 from threadyard.specs.sandbox import Security
 from threadyard_operator.control.objects import Manifest
 from threadyard_operator.control.settings import Settings
+
+
+def stated(model: Spec | None) -> Manifest:
+    """A model as the API server stores it, with no empty list or map that it would drop."""
+    return model.model_dump(mode="json", exclude_defaults=True) if model else {}
+
+
+def spread(constraint: SpreadConstraint, selector: dict[str, str]) -> Manifest:
+    own = {"labelSelector": {"matchLabels": selector}, "matchLabelKeys": ["pod-template-hash"]}
+    return ({} if constraint.label_selector else own) | stated(constraint)
+
+
+def budget_spec(budget: DisruptionBudget, selector: dict[str, str]) -> Manifest:
+    """By default it lets one Pod go at a time, so a single replica never blocks a node's drain."""
+    limit = budget.model_dump(include={"min_available", "max_unavailable"}, exclude_none=True) or {"maxUnavailable": 1}
+    return limit | {
+        "unhealthyPodEvictionPolicy": budget.unhealthy_pod_eviction_policy,
+        "selector": {"matchLabels": selector},
+    }
 
 
 def pvc_spec(volume: Volume) -> Manifest:

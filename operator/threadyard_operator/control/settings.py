@@ -6,6 +6,11 @@ from threadyard.specs.sandbox import Cidr, Quota
 from threadyard.specs.units import Timeout
 
 
+def is_listed(value: str, allowed: tuple[str, ...]) -> bool:
+    """Whether one of the caps' lists allows a value."""
+    return value in allowed or "*" in allowed
+
+
 class Caps(Spec):
     """What an AgentApp's or SandboxThread's author may ask for. In the lists, * stands for any."""
 
@@ -16,6 +21,13 @@ class Caps(Spec):
     toleration_keys: tuple[str, ...]
     priority_classes: tuple[str, ...]
     runtime_classes: tuple[str, ...]
+    # These have defaults, since `helm upgrade --reuse-values` leaves out what an earlier chart did not have.
+    service_namespaces: tuple[str, ...] = ()
+    """Namespaces whose Pods sandbox.network.services may name."""
+    csi_drivers: tuple[str, ...] = ()
+    """CSI drivers whose inline volumes runtime.volumes may name."""
+    block_drains: bool = False
+    """Whether runtime.disruptionBudget may let no Pod be evicted."""
 
 
 class DnsPods(Spec):
@@ -43,6 +55,7 @@ class Settings(Spec):
     """The name of the operator's Lease, and the prefix of its other objects."""
     namespace: str
     image: str
+    egress_image: str
     any_address: str = "0.0.0.0"
     """What a Pod listens on, in the cluster's address family."""
     placement: Placement

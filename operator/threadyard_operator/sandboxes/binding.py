@@ -109,7 +109,8 @@ class Binder:
             and stuck_for(pvc, pods[pvc.name], now()) < _STUCK_LIMIT
             and not _failed_its_setup(pods[pvc.name])
         ]
-        free.sort(key=lambda pvc: (not ((pod := pods[pvc.name]) and pod.is_ready), pvc.created_at))
+        # Runtimes keep a shell open in the first few, so the order must be one that they can tell.
+        free.sort(key=lambda pvc: (not ((pod := pods[pvc.name]) and pod.is_ready), pvc.created_at, pvc.name))
         return free[0].name if free else _cold_name(thread)
 
     async def _take(self, name: str, thread: Thread, spec: SandboxThreadSpec, template: SandboxTemplate) -> Pvc:

@@ -1,7 +1,7 @@
-"""Gauges that are counted from the cache when Prometheus asks, so they cannot drift from it."""
+"""Gauges that are read from the cache's indexes when Prometheus asks, so they cannot drift from it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -15,13 +15,13 @@ from threadyard_operator.control.kinds import APPS, PODS, PVCS, THREADS
 class CacheGauges(Collector):
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self._threads = cluster[THREADS].index(lambda thread: (thread.namespace, thread.phase or Phase.PENDING))
+        self._warm = cluster[PVCS].index(lambda pvc: True if pvc.is_warm and not pvc.deleted_at else None)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        threads = self._cluster[THREADS].all()
-        phases = Counter((thread.namespace, str(thread.status.phase or Phase.PENDING)) for thread in threads)
+        phases = {(namespace, str(phase)): count for (namespace, phase), count in self._threads.counts().items()}
         yield _gauge("threadyard_sandboxes", "SandboxThreads, by phase.", "phase", phases)
-        warm = (pvc for pvc in self._cluster[PVCS].all() if pvc.is_warm and not pvc.deleted_at)
-        pods = ((pvc.namespace, self._cluster[PODS].get(pvc.namespace, pvc.name)) for pvc in warm)
+        pods = ((pvc.namespace, self._cluster[PODS].get(pvc.namespace, pvc.name)) for pvc in self._warm[True])
         states = Counter((namespace, "ready" if pod and pod.is_ready else "starting") for namespace, pod in pods)
         yield _gauge("threadyard_warm_sandboxes", "Sets in the warm pool: ready or starting.", "state", states)
         apps = GaugeMetricFamily("threadyard_app_ready", "1 if the AgentApp is Ready.", labels=["app_namespace", "app"])
@@ -32,7 +32,7 @@ class CacheGauges(Collector):
         yield apps
 
 
-def _gauge(name: str, about: str, label: str, counts: Counter[tuple[str, str]]) -> GaugeMetricFamily:
+def _gauge(name: str, about: str, label: str, counts: Mapping[tuple[str, str], int]) -> GaugeMetricFamily:
     gauge = GaugeMetricFamily(name, about, labels=["sandbox_namespace", label])
     for values, count in counts.items():
         gauge.add_metric(values, count)

@@ -10,6 +10,7 @@ from threadyard_operator.control.kinds import PODS, PVCS
 from threadyard_operator.control.objects import Manifest, Pvc
 from threadyard_operator.control.pod_specs import container_security, placed, pod_security, pvc_spec, with_cluster_ids
 from threadyard_operator.control.settings import Settings
+from threadyard_operator.network import proxy
 from threadyard_operator.sandboxes import setup_record
 from threadyard_operator.sandboxes.setup_containers import with_setup
 from threadyard_operator.sandboxes.users import with_named_user
@@ -43,7 +44,8 @@ def pvc_matches(pvc: Pvc, volume: Volume) -> bool:
 
 
 def _spec_without_volumes(template: SandboxTemplate) -> Manifest:
-    env = {"HOME": WORKSPACE_PATH} | {variable.name: variable.value for variable in template.env}
+    env = {"HOME": WORKSPACE_PATH} | proxy.variables(template.network)
+    env |= {variable.name: variable.value for variable in template.env}
     container = {
         "name": CONTAINER,
         "image": template.image,
@@ -57,6 +59,7 @@ def _spec_without_volumes(template: SandboxTemplate) -> Manifest:
             {"name": "workspace", "mountPath": WORKSPACE_PATH},
             {"name": "tmp", "mountPath": "/tmp"},
             {"name": "run", "mountPath": "/run"},
+            *proxy.trust_mounts(template.network),
         ],
     }
     return placed(template, container) | {
@@ -86,6 +89,7 @@ def pod(pvc: Pvc, template: SandboxTemplate, settings: Settings, unused_until: i
         {"name": "workspace", "persistentVolumeClaim": {"claimName": pvc.name}},
         {"name": "tmp", "emptyDir": {}},
         {"name": "run", "emptyDir": {}},
+        *proxy.trust_volumes(template.network),
     ]
     manifest = PODS.manifest(metadata, spec=_spec_without_volumes(template) | {"volumes": volumes})
     manifest = with_named_user(with_cluster_ids(manifest, settings))

@@ -10,7 +10,7 @@ from threadyard_operator.control.api import ApiError
 from threadyard_operator.control.cluster import Cluster, now
 from threadyard_operator.control.conditions import QUOTA_EXCEEDED, READY, Blocked, Obstacle, refusal
 from threadyard_operator.control.kinds import PVCS, THREADS
-from threadyard_operator.control.objects import Pod, Pvc, Thread
+from threadyard_operator.control.objects import STOPPED, Pod, Pvc, Thread
 from threadyard_operator.control.queue import soonest
 from threadyard_operator.namespaces.state import cached_state
 from threadyard_operator.network.canary import Canary
@@ -47,7 +47,7 @@ def stuck_for(pvc: Pvc, pod: Pod | None, at: datetime) -> float:
 
 
 def waits_for_quota(thread: Thread) -> bool:
-    ready = thread.status.condition(READY)
+    ready = None if thread.phase in STOPPED else thread.status.condition(READY)
     return ready is not None and ready.reason == QUOTA_EXCEEDED
 
 
@@ -74,7 +74,8 @@ class Pool:
         ns_state = cached_state(self._cluster, namespace).restricted_by(self._canary.obstacle)
         template = None if ns_state.run_blocker or ns_state.setup_blocker else ns_state.sandbox
         await self._trim(namespace, template)
-        obstacles = await self._run(namespace, template, ns_state.start_blocker) if template else []
+        start_blocker = ns_state.start_blocker or ns_state.script_blocker
+        obstacles = await self._run(namespace, template, start_blocker) if template else []
         obstacles += filter(None, [ns_state.run_blocker, ns_state.start_blocker, ns_state.setup_blocker])
         obstacles += [_NO_QUOTA] if self.quota_waiters[namespace] else []
         trouble = next((obstacle for obstacle in obstacles if obstacle.alarming), None)

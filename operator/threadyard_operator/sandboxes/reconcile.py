@@ -8,10 +8,20 @@ import time
 from datetime import datetime
 
 from threadyard.specs.sandbox import Network, SandboxTemplate
-from threadyard.specs.sandboxthread import CONTAINER, Phase, SandboxThreadSpec, SandboxThreadStatus
+from threadyard.specs.sandboxthread import CONTAINER, NEEDS_ROOM, Phase, SandboxThreadSpec, SandboxThreadStatus
 from threadyard_operator.control.api import ApiError
 from threadyard_operator.control.cluster import Cluster, now
-from threadyard_operator.control.conditions import READY, Blocked, Finding, Fine, Obstacle, conditions, is_news, refusal
+from threadyard_operator.control.conditions import (
+    QUOTA_EXCEEDED,
+    READY,
+    Blocked,
+    Finding,
+    Fine,
+    Obstacle,
+    conditions,
+    is_news,
+    refusal,
+)
 from threadyard_operator.control.kinds import THREADS
 from threadyard_operator.control.metrics import Metrics
 from threadyard_operator.control.objects import Pod, Pvc, Thread, Unreadable
@@ -25,6 +35,7 @@ from threadyard_operator.sandboxes.disruption import mark_busy
 from threadyard_operator.sandboxes.files import FileCopies, packed
 from threadyard_operator.sandboxes.lifecycle import Decision, Fate, decide, restored_at, until_forgotten, was_deleted
 from threadyard_operator.sandboxes.reaper import Cause, Reaper
+from threadyard_operator.sandboxes.room import Room
 from threadyard_operator.sandboxes.sets import Sets
 from threadyard_operator.sandboxes.setup_record import awaits_setup
 from threadyard_operator.sandboxes.terminations import Terminations
@@ -32,6 +43,7 @@ from threadyard_operator.sandboxes.terminations import Terminations
 _RUNNING = Fine("Running", "The sandbox is ready for commands.")
 _ASLEEP = Obstacle("Suspended", "The sandbox sleeps. Moving activeUntil forward wakes it.", alarming=False)
 _EXPIRED = Obstacle("Expired", "The workspace's retention has passed, and its files are deleted.", alarming=False)
+_NO_ROOM = Fine("QuotaFull", "The sandbox can start once another one sleeps.")
 # For the Pods of an app whose spec cannot be read.
 _NO_NETWORK = SandboxTemplate(network=Network(dns=False))
 _OWN_TEMPLATE = Obstacle(
@@ -50,6 +62,7 @@ class Threads:
         self._reaper = reaper
         self._canary = canary
         self._binder = Binder(cluster, sets)
+        self._room = Room(cluster, sets)
         self._terminations = Terminations(cluster)
         self._copies = FileCopies(cluster)
         # By UID: how and when each sandbox that is on its way to Running set out.
@@ -94,7 +107,7 @@ class Threads:
             return await self._refuse(thread, run_blocker)
         began, known = time.monotonic(), self._sets.workspace(thread)
         is_new = not thread.status.claim_name and (known is None or awaits_setup(known))
-        start_blocker = start_blocker or (ns_state.setup_blocker if is_new else None)
+        start_blocker = start_blocker or ((ns_state.setup_blocker or ns_state.script_blocker) if is_new else None)
         try:
             if start_blocker and not known:
                 raise Blocked(start_blocker)
@@ -203,9 +216,12 @@ class Threads:
         may_hold_files = pvc and (
             phase == Phase.RUNNING or (suspended_at and pvc.phase == "Bound" and not awaits_setup(pvc))
         )
+        findings = {READY: ready}
+        if ready.reason == QUOTA_EXCEEDED and self._room.is_needed_by(thread, ready.message):
+            findings[NEEDS_ROOM] = _NO_ROOM
         status = SandboxThreadStatus(
             observed_generation=thread.generation,
-            conditions=conditions({READY: ready}, thread.status, thread.generation, now()),
+            conditions=conditions(findings, thread.status, thread.generation, now()),
             phase=phase,
             pod_name=pod.name if pod else None,
             container_id=container.id if container else None,

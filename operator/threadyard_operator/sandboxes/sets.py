@@ -83,6 +83,10 @@ class Sets:
     def pod(self, pvc: Pvc) -> Pod | None:
         return self._cluster[PODS].get(pvc.namespace, pvc.name)
 
+    def is_stopped(self, pvc: Pvc) -> bool:
+        """Whether the PVC is all that is left of its set."""
+        return not (self.pod(pvc) or self._cluster[POLICIES].get(pvc.namespace, pvc.name))
+
     async def start(self, pvc: Pvc, template: SandboxTemplate, start_blocker: Obstacle | None = None) -> Pod:
         """Bring the policy up to date, and then the Pod up. Raises Blocked until the Pod is ready."""
         async with self._lock(pvc.namespace, pvc.name):

@@ -50,7 +50,7 @@ def _deleted(pod: Pod | None) -> tuple[str, str]:
 
 
 def _memory_limit(pod: Pod) -> str:
-    limit = next((each.memory_limit for each in pod.container_specs if each.name == CONTAINER), None)
+    limit = next((each.limits.get("memory") for each in pod.container_specs if each.name == CONTAINER), None)
     return f"its memory limit of {limit}" if limit else "its memory limit"
 
 

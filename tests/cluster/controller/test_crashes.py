@@ -15,9 +15,9 @@ from tests.cluster.waiting import eventually
 from threadyard_operator.control.api import Api, ApiError
 from threadyard_operator.control.cache import Cache
 from threadyard_operator.control.cluster import Cluster
+from threadyard_operator.control.kinds import WATCHED
 from threadyard_operator.control.metrics import Metrics
 from threadyard_operator.control.settings import Settings
-from threadyard_operator.control.watches import Watches
 from threadyard_operator.controller import Controller
 
 PVC = "PersistentVolumeClaim"
@@ -53,15 +53,16 @@ async def assert_one_set_each(app, history, size):
 
 
 @pytest.mark.native
-async def test_in_a_burst_of_100_with_the_operator_killed_each_thread_gets_one_set(cluster, make_app, operator):
-    app, leader = await pooled_app(make_app, 20), await operator.leader()
+@pytest.mark.parametrize(("count", "warm"), [(30, 6), pytest.param(100, 20, marks=pytest.mark.slow)])
+async def test_in_a_burst_with_the_operator_killed_each_thread_gets_one_set(cluster, make_app, operator, count, warm):
+    app, leader = await pooled_app(make_app, warm), await operator.leader()
     async with recording(cluster, PVC, app.sandbox_ns) as history:
-        bursting = asyncio.create_task(burst(app, 100))
+        bursting = asyncio.create_task(burst(app, count))
         await eventually(lambda: any(THREAD in claim["metadata"]["labels"] for _, claim in history))
         await operator.signal(leader, "SIGKILL")
-        await asyncio.gather(bursting, burst(app, 100, 120))
-        await eventually(lambda: all_bound(app, 120), timeout=120)
-        await assert_one_set_each(app, history, 20)
+        await asyncio.gather(bursting, burst(app, count, count + warm))
+        await eventually(lambda: all_bound(app, count + warm), timeout=120)
+        await assert_one_set_each(app, history, warm)
 
 
 class Doomed(Api):
@@ -99,7 +100,8 @@ async def in_the_operators_place(cluster, operator):
 
 async def snapshot(api):
     view = Cluster(api, Cache())
-    await Watches(view).fill()
+    for kind in WATCHED:
+        await view.relist(kind)
     return view
 
 
@@ -134,8 +136,8 @@ async def test_a_wake_that_the_operator_has_yet_to_hear_of_beats_sleep_and_expir
             await sandbox.change(activeUntil=from_now(600))
         working = asyncio.create_task(Controller(stale, settings, Metrics()).queue.run())
         try:
-            assert (await drowsy.phase("Running", timeout=20))["containerId"] == before["containerId"]
-            await old.phase("Pending", timeout=20)
+            assert (await drowsy.phase("Running"))["containerId"] == before["containerId"]
+            await old.phase("Pending")
         finally:
             working.cancel()
     assert (await old.sh("cat note")).stdout == "kept\n"

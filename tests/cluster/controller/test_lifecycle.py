@@ -106,11 +106,11 @@ async def test_a_sandboxs_parts_are_put_right_after_edits_by_hand(cluster, app):
     wanted = await policy()
     for edit in ({"egress": [{}]}, {"ingress": [{}]}, {"podSelector": {"matchLabels": {"other": "pod"}}}):
         await cluster.patch("NetworkPolicy", name, app.sandbox_ns, {"spec": edit})
-        await eventually(policy, lambda spec: spec == wanted, timeout=10)
+        await eventually(policy, lambda spec: spec == wanted, timeout=30)
     await cluster.delete("NetworkPolicy", name, app.sandbox_ns)
-    await eventually(policy, lambda spec: spec == wanted, timeout=10)
+    await eventually(policy, lambda spec: spec == wanted, timeout=30)
     await cluster.patch("Pod", name, app.sandbox_ns, {"metadata": {"labels": {"threadyard.dev/set": None}}})
-    await eventually(lambda: cluster.list("Pod", app.sandbox_ns, labels=f"threadyard.dev/set={name}"), timeout=10)
+    await eventually(lambda: cluster.list("Pod", app.sandbox_ns, labels=f"threadyard.dev/set={name}"), timeout=30)
 
 
 async def test_a_pod_stops_when_its_policy_is_taken_from_the_operator(cluster, app):

@@ -29,7 +29,7 @@ async def succeeds(sandbox, script):
 
 async def test_an_allowlist_opens_its_range_at_once_and_allow_mode_leaves_the_cluster_closed(cluster, app, peer):
     sandbox = await app.sandbox()
-    await eventually(lambda: succeeds(sandbox, fetch(peer)), lambda reached: not reached, timeout=10)
+    await eventually(lambda: succeeds(sandbox, fetch(peer)), lambda reached: not reached)
     await app.change(sandbox={"network": {"allowlist": [peer]}})
     await eventually(lambda: succeeds(sandbox, fetch(peer)))
 

@@ -18,7 +18,7 @@ from tests.cluster.client import run
 from tests.cluster.controller.release import SYSTEM
 from tests.cluster.images import REGISTRY
 from tests.cluster.waiting import eventually
-from tests.manual import DOCS
+from tests.manual import text_of
 
 ASSIGNED = 1000680000
 DNS_LABEL = {"dns.operator.openshift.io/daemonset-dns": "default"}
@@ -102,7 +102,7 @@ async def standin_dns(cluster):
 async def test_every_pod_runs_under_an_assigned_uid_and_sandboxes_reach_dns_on_its_own_port(
     cluster, operator, make_app, model_env, cluster_model, standin_dns, tmp_path
 ):
-    section = (DOCS / "install.md").read_text().partition("## OpenShift")[2]
+    section = text_of("install.md").partition("## OpenShift")[2]
     documented = yaml.safe_load(re.search(r"```yaml\n(.*?)```", section, re.DOTALL)[1])
     values = await operator.values()
     try:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.cluster.apps import condition
 from tests.cluster.images import REGISTRY, THREADYARD_IMAGE
@@ -49,8 +50,10 @@ async def finish_threads(app, model, said):
 async def test_an_upgrade_keeps_every_file_conversation_and_result(operator, make_app, model_env, cluster_model):
     old_image, values = f"{REGISTRY}/threadyard:{RELEASE}", await operator.values()
     spec = {"env": model_env, "runtime": {"drainTimeout": "1s"}, "sandbox": {"commandTimeout": "10m"}}
+    known = yaml.safe_load((CHART / "values.yaml").read_text())["caps"]
+    old_values = values | {"caps": {name: value for name, value in values["caps"].items() if name in known}}
     try:
-        await operator.install(values, f"image.tag={RELEASE}", chart=CHART)
+        await operator.install(old_values, f"image.tag={RELEASE}", chart=CHART)
         following, pinned = await make_app("following", **spec), await make_app("pinned", image=old_image, **spec)
         said = {app: await begin_threads(app, cluster_model) for app in (following, pinned)}
         assert (await runtime_pod(following))[1] == old_image

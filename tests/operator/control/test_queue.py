@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from tests.cluster.waiting import eventually
+from tests.patience import PATIENCE
 from threadyard_operator.control.api import ApiError
 from threadyard_operator.control.metrics import Metrics
 from threadyard_operator.control.queue import WorkQueue
@@ -44,7 +45,7 @@ async def test_failures_and_deadlines_bring_a_key_back(queue):
         return outcome
 
     queue.add(reconcile, "ns")
-    await eventually(lambda: outcomes, lambda left: not left, timeout=5)
+    await eventually(lambda: outcomes, lambda left: not left)
 
 
 async def test_the_earliest_deadline_wins(queue):
@@ -55,4 +56,4 @@ async def test_the_earliest_deadline_wins(queue):
 
     for delay in (3600, 0.01, 3600):
         queue.add(reconcile, "ns", after=delay)
-    await asyncio.wait_for(ran.wait(), 5)
+    await asyncio.wait_for(ran.wait(), PATIENCE)

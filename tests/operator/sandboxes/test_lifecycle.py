@@ -131,5 +131,5 @@ def test_a_restore_in_either_order_starts_a_whole_retention(phase, thread_age, p
 def test_nothing_but_a_restored_volume_undoes_an_expiry(pvc):
     thread = make(THREADS, spec={"threadId": "t"}, status={"phase": "Expired", "suspendedAt": T0 - HOUR})
     if pvc and "deletionTimestamp" not in pvc:
-        thread = thread.model_copy(update={"created_at": T0 - 2 * HOUR})
+        thread = replace(thread, created_at=T0 - 2 * HOUR)
     assert restored_at(thread, pvc and make(PVCS, metadata=pvc)) is None

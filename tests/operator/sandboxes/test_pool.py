@@ -58,7 +58,7 @@ class Scene:
         return pvc.name
 
     def remove(self, kind, name):
-        self.cluster[kind].remove(kind.view.model_validate(self.api.objects.pop(kind.path("ns", name))))
+        self.cluster[kind].remove(kind.parse(self.api.objects.pop(kind.path("ns", name))))
 
 
 @pytest.fixture
