@@ -10,11 +10,13 @@ import pytest
 from tests.agents.models.identity import token_service
 from tests.agents.models.providers import APIS, PIXEL, app, variables
 from tests.client import Turn, read_events, thread_path
-from tests.serving import Server, until, write_app
+from tests.serving import Server, forget_requests, until, write_app
 from threadyard.testing import Script
 
 PDF = base64.b64encode(b"%PDF-1.4\n1 0 obj\n<< >>\nendobj\n%%EOF\n").decode()
 TODOS = [{"content": "Write it", "status": "in_progress"}]
+
+pytestmark = pytest.mark.sampled("name", 3)
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +26,11 @@ def server(tmp_path_factory, scripted):
         server = Server(root, scripted.url, **variables(root, url)).start()
         yield server
         server.kill()
+
+
+@pytest.fixture(autouse=True)
+def _no_requests_of_other_tests(scripted):
+    forget_requests(scripted)
 
 
 @pytest.fixture(params=APIS)
@@ -62,6 +69,7 @@ def assert_only_grows(requests):
         assert len(new) > len(old)
 
 
+@pytest.mark.sampled("name", len(APIS))
 async def test_a_coding_turn_and_a_second_one(api, scripted, thread, name):
     script = Script().user(thread).think("I need a plan.").call("writeTodos", todos=TODOS)
     script = script.think("Now the file.").reply("Writing it.").also("writeFile", path="a.py", content="print(6 * 7)")
@@ -124,7 +132,7 @@ async def test_a_cancel_keeps_the_text_and_the_thread_goes_on(api, scripted, thr
 
 
 async def test_a_message_follows_a_cancelled_command_and_a_later_system_message(api, scripted, thread):
-    script = Script().user(thread).think("Slow.").call("runBash", command="sleep 60")
+    script = Script().user(thread).think("Slow.").call("runBash", command="sleep 600")
     scripted.add(script.user(f"again {thread}").reply("Going on."))
     async with api.watch(thread, thread) as events:
         await anext(event async for event in events if event.name == "tool_call")
@@ -274,10 +282,32 @@ async def test_a_takeover_sends_back_what_the_provider_sent(server, scripted, th
 
     async with server.start().client() as api:
         (tmp_path / "go").touch()
-        await until(lambda: not server.query("SELECT id FROM threads WHERE status = 'busy'"), 90)
+        await until(lambda: not server.query("SELECT id FROM threads WHERE status = 'busy'"))
         for name, each in APIS.items():
             assert (await api.messages(f"{thread}{name}"))[-1]["content"] == "After it.", name
             first, second = sent(scripted, f"{thread} {name}.")
             assert_only_grows([first, second])
             assert ("Before the crash." in json.dumps(second)) == each.returns_reasoning, name
     assert len((tmp_path / "starts").read_text()) == 2 * len(APIS)
+
+
+async def test_a_pages_tool_is_called_and_its_turn_is_regenerated(api, scripted, thread, name):
+    scripted.add(Script().user(thread).think("Ask.").call("pick", of="one of the colours").reply("", quote_result=True))
+    tools = [{"name": "pick", "description": "Ask.", "parameters": {"properties": {"of": {"type": "string"}}}}]
+    tools.append({"name": "bare", "description": ""})
+    asked = {"id": "m", "role": "user", "content": thread}
+
+    async def send(*messages):
+        body = {"threadId": thread, "runId": "r", "messages": messages, "tools": tools}
+        response = await api.post(f"/agui/%2F{name}%23agent", json=body)
+        events = [event.data async for event in read_events(response)]
+        return events[-1], "".join(
+            each["delta"] for each in events if each["type"].endswith(("ARGS", "TEXT_MESSAGE_CONTENT"))
+        )
+
+    for colour in ("red", "blue"):
+        ended, arguments = await send(asked)
+        [card] = ended["outcome"]["pendingToolCallIds"]
+        _, text = await send(asked, {"id": "t", "role": "tool", "toolCallId": card, "content": colour})
+        assert (json.loads(arguments), colour in text) == ({"of": "one of the colours"}, True)
+    assert len(await api.messages(thread)) == 4

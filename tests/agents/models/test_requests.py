@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
-from threadyard.agents.models.history import Prompt, paired, sendable
+from threadyard.agents.models.history import Prompt, Strip, paired, sendable
 from threadyard.agents.models.model import Dialect, Model
 from threadyard.agents.models.record import KEY
 from threadyard.agents.notice_format import format_notices, split_notices
@@ -72,6 +72,44 @@ def test_each_request_extends_the_last_and_has_the_current_plan(stored, model, s
         prompt, last = replace(prompt, history=[*prompt.history, reply, following]), sent
     replies = [message for message in last if message.type == "ai" and isinstance(message.content, list)]
     assert len(replies) == max(len(steps) - 1, 0), "every reply keeps its thinking"
+
+
+CHANGES = {
+    "nothing": lambda prompt: prompt,
+    "system": lambda prompt: replace(prompt, system=prompt.system + "!"),
+    "tools": lambda prompt: replace(prompt, tools=prompt.tools + "!"),
+    "plan": lambda prompt: replace(prompt, notices={"plan": prompt.notices["plan"] + "!"}),
+    "trimmed": lambda prompt: replace(prompt, history=paired(prompt.history[1:])),
+    "in place": lambda prompt: setattr(prompt.history[-2], "content", "changed") or prompt,
+}
+
+
+@seeded
+@given(HISTORIES, MODELS, st.lists(st.tuples(st.sampled_from([*CHANGES]), st.sampled_from(Strip)), max_size=5))
+def test_a_request_that_goes_on_from_the_last_is_the_same_as_one_made_afresh(stored, model, steps):
+    prompt = Prompt("system", "", paired([*stored, AIMessage("well?"), HumanMessage("go")]), {"plan": "one"})
+    for change, strip in steps:
+        sendable(prompt, model)
+        prompt = CHANGES[change](prompt)
+
+        sent, record = sendable(prompt, model, strip)
+
+        afresh, same_record = sendable(replace(prompt, earlier={}), model, strip)
+        assert [each.model_dump(exclude={"id"}) for each in sent] == [
+            each.model_dump(exclude={"id"}) for each in afresh
+        ]
+        assert record == same_record
+        reply = AIMessage("reply", response_metadata={KEY: record | {"content": [{"type": "thinking"}]}})
+        prompt = replace(prompt, history=[*prompt.history, reply, HumanMessage("more")])
+
+
+def test_a_step_makes_only_the_messages_that_it_adds():
+    prompt, model = Prompt("", "", [HumanMessage("go"), AIMessage("well?")], {}), Model(None, "origin")
+    first, _ = sendable(prompt, model)
+
+    second, _ = sendable(replace(prompt, history=[*prompt.history, HumanMessage("more")]), model)
+
+    assert second[1] is first[1] is not prompt.history[1]
 
 
 @seeded

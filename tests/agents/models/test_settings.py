@@ -3,7 +3,6 @@
 import asyncio
 import json
 import ssl
-import subprocess
 
 import pytest
 from aiohttp import web
@@ -12,7 +11,8 @@ from tests.agents.authoring import problems_of
 from tests.agents.in_process import CODER_FILE, responding, running
 from tests.agents.models.identity import token_service
 from tests.agents.models.providers import APIS, CONFINED, agent
-from tests.serving import CODER, MODEL_KEY, THREADYARD, environment, write_app
+from tests.cli.running import cli
+from tests.serving import CODER, MODEL_KEY, write_app
 from threadyard.agents.models.factory import make_model
 from threadyard.agents.models.providers import openai
 from threadyard.agents.models.registry import helper_of, provider_of
@@ -283,8 +283,6 @@ async def test_start_up_warns_of_names_and_refuses_none(tmp_path, monkeypatch, s
 
 
 def test_verify_gives_the_same_warnings(tmp_path):
-    command = [THREADYARD, "verify", "--json", "--cwd", write_app(tmp_path, WARNED)]
-
-    report = json.loads(subprocess.run(command, env=environment(), capture_output=True, check=True).stdout)
+    report = json.loads(cli(write_app(tmp_path, WARNED), "verify", "--json").stdout)
 
     assert [check["status"] for check in report["checks"] if check["name"] == "models"] == ["warning", "warning"]

@@ -12,14 +12,28 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, ToolCall, ToolCallChunk
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolCall, ToolCallChunk
 
 INVALID_JSON = "INVALID_JSON"
+# Pydantic leaves such an attribute out of every dump, and LangChain out of the chunks that it merges.
+_PIECES = "_call_pieces"
 
 
 def call_id(seed: str) -> str:
     """An id that every provider takes. Mistral's rule is the strictest: nine letters or digits."""
     return base64.b32encode(hashlib.sha256(ascii(seed).encode()).digest()).decode()[:9]
+
+
+def with_pieces(chunk: AIMessageChunk, pieces: list[ToolCallChunk]) -> AIMessageChunk:
+    """Note what a chunk adds to the calls, for a client that keeps them out of `tool_call_chunks` until the end."""
+    setattr(chunk, _PIECES, pieces)
+    return chunk
+
+
+def pieces_of(chunk: AIMessageChunk) -> list[ToolCallChunk]:
+    """What a streamed chunk adds to the reply's calls."""
+    pieces: list[ToolCallChunk] = vars(chunk).get(_PIECES, chunk.tool_call_chunks)
+    return pieces
 
 
 def calls_of(message: AIMessage) -> list[ToolCall]:

@@ -14,10 +14,12 @@ def text_of(message: BaseMessage) -> str:
 
 def reasoning_of(message: BaseMessage) -> str:
     """The reasoning that the provider lets us read."""
-    fields = message.additional_kwargs
-    if text := _joined(fields.get("reasoning_content") or fields.get("reasoning")):
-        return text
-    return "".join(_reasoning(block) for block in blocks_of(message))
+    return reasoning_in(message.additional_kwargs) or "".join(_reasoning(block) for block in blocks_of(message))
+
+
+def reasoning_in(fields: dict[str, Any]) -> str:
+    """The reasoning in the fields that a server of Chat Completions puts beside a reply's content."""
+    return _joined(fields.get("reasoning_content") or fields.get("reasoning"))
 
 
 def blocks_of(message: BaseMessage) -> list[dict[str, Any]]:

@@ -53,6 +53,25 @@ class StepLimitReached(Exception):
     """A turn has used all its model calls. The message says how to go on."""
 
 
+class BudgetSpent(Exception):
+    """A run may make no more model calls. The message says which budget it is, and how to go on."""
+
+    def __str__(self) -> str:
+        return f"token_budget_exceeded: {super().__str__()}"
+
+
+class UnusableRequest(Exception):
+    """An app's middleware has asked for a model call that cannot be made. The message says what to change."""
+
+
+class NoValidAnswer(Exception):
+    def __init__(self, tries: int, cause: str) -> None:
+        super().__init__(
+            f"The model gave no answer in the agent's response format, in {tries} tries. The last was refused: "
+            f"{cause}. Send another message to go on, or make the format or the instructions clearer."
+        )
+
+
 class IncompleteReply(Exception):
     def __init__(self, finish_reason: str | None = None) -> None:
         cause = "the provider reported an error" if finish_reason else "its stream ended with no finish reason"
@@ -70,6 +89,18 @@ class Stopped(Exception):
     def __init__(self, reason: StopReason) -> None:
         super().__init__(_STOPS[reason])
         self.reason = reason
+
+
+_SELF_EXPLAINING = (
+    ModelUnavailable,
+    StepLimitReached,
+    BudgetSpent,
+    UnusableRequest,
+    NoValidAnswer,
+    IncompleteReply,
+    EmptyReply,
+    Stopped,
+)
 
 
 def mark(error: BaseException) -> None:
@@ -100,7 +131,7 @@ def is_overflow(error: BaseException) -> bool:
         return True
     # Limits on tokens per minute are worded alike.
     is_limit = status == 429 or any(_TRANSIENT_CODES & {*_codes(link)} for link in chain if status is None)
-    return not is_limit and not isinstance(error, Stopped) and bool(_OVERFLOW_WORDS.search(str(error)))
+    return not is_limit and not isinstance(error, Stopped | NoValidAnswer) and bool(_OVERFLOW_WORDS.search(str(error)))
 
 
 def is_bad_request(error: BaseException) -> bool:
@@ -138,7 +169,7 @@ def retry_after(error: BaseException) -> float | None:
 
 def explain(error: BaseException, describe: Callable[[BaseException], str] = str) -> str | None:
     """What to tell a user about a model's failure, or None for any other error. Pass a `describe` that redacts."""
-    if isinstance(error, ModelUnavailable | StepLimitReached | IncompleteReply | EmptyReply | Stopped):
+    if isinstance(error, _SELF_EXPLAINING):
         return str(error)
     packages = {kind.__module__.partition(".")[0] for kind in type(error).__mro__}
     from_client = isinstance(error, ModelError) or bool(packages & _CLIENT_PACKAGES)

@@ -12,11 +12,12 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from pydantic import ValidationError
 
+from threadyard.agents.models.instances import adopted, name_of
 from threadyard.agents.models.model import Model, ModelUnavailable, Settings
 from threadyard.agents.models.providers import openai
 from threadyard.agents.models.registry import INTEGRATIONS, provider_of, required_key, specs_of, would_leak_key
 from threadyard.agents.redaction import hide
-from threadyard.errors import StartupError
+from threadyard.errors import StartupError, coded
 from threadyard.specs.agent import AgentSpec
 from threadyard.specs.base import problems
 from threadyard.specs.model import ModelSpec
@@ -57,7 +58,17 @@ UNDER_TEST: ContextVar[UnderTest | None] = ContextVar("threadyard.under_test", d
 
 def make_models(agent: AgentSpec, source: str) -> list[Model]:
     """An agent's own model, and then its fallbacks."""
-    return [make_model(spec, source, keyless=would_leak_key(agent, spec)) for spec in specs_of(agent)]
+    own, *fallbacks = (
+        make_model(each, source, keyless=would_leak_key(agent, each)) if isinstance(each, ModelSpec) else model_of(each)
+        for each in specs_of(agent)
+    )
+    return [replace(own, window=agent.context_window or own.window), *fallbacks]
+
+
+def model_of(client: BaseChatModel) -> Model:
+    """Make a model from a LangChain chat model."""
+    test = UNDER_TEST.get()
+    return _finished(openai.scripted(name_of(client), test.script_url) if test and test.script_url else adopted(client))
 
 
 def make_model(spec: ModelSpec, source: str, *, keyless: bool = False) -> Model:
@@ -68,9 +79,17 @@ def make_model(spec: ModelSpec, source: str, *, keyless: bool = False) -> Model:
     if spec.temperature is not None and (model.client.profile or {}).get("temperature") is False:
         log.warning("%s: temperature is ignored. %s takes none.", source, spec.model)
         return make_model(spec.model_copy(update={"temperature": None}), source, keyless=keyless)
-    client = model.client.model_copy(update={"callbacks": [test.watcher]}) if test else model.client
-    window = spec.context_window or model.window or (client.profile or {}).get("max_input_tokens")
-    return replace(model, client=client, window=window)
+    return _finished(replace(model, window=spec.context_window or model.window))
+
+
+def _finished(model: Model) -> Model:
+    """The model with its window, and with the watcher of a harness."""
+    client = model.client
+    if test := UNDER_TEST.get():
+        assert client.callbacks is None or isinstance(client.callbacks, list)
+        others = (each for each in client.callbacks or () if each is not test.watcher)
+        client = client.model_copy(update={"callbacks": [*others, test.watcher]})
+    return replace(model, client=client, window=model.window or (client.profile or {}).get("max_input_tokens"))
 
 
 def missing_setting(spec: ModelSpec, source: str) -> str | None:
@@ -79,13 +98,15 @@ def missing_setting(spec: ModelSpec, source: str) -> str | None:
     return client.variable if isinstance(client, _Unavailable) else None
 
 
+@coded("invalid_model")
 def _provided(spec: ModelSpec, source: str, *, keyless: bool = False) -> Model:
     provider = provider_of(spec, source)
     integration = INTEGRATIONS[provider]
     if find_spec(integration.package) is None:
         raise StartupError(
             f"{source}: the model {spec.model} needs Threadyard's {provider} extra, which is not installed. "
-            f"In Threadyard's source folder, run: pip install '.[{provider}]'"
+            f"In Threadyard's source folder, run: pip install '.[{provider}]'",
+            code="missing_extra",
         )
     if spec.api and provider not in ("openai", "azure"):
         raise StartupError(f"{source}: api is for the providers openai and azure, and this is {provider}. Remove it.")

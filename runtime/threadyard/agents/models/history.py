@@ -8,10 +8,11 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import Any, Self
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 
@@ -23,6 +24,7 @@ from threadyard.agents.models.model import Model
 from threadyard.agents.models.record import KEY, Record, record_of
 from threadyard.agents.models.replies import CALL_BLOCKS
 from threadyard.agents.notice_format import EMPTY_NOTICE, escaped, format_notices
+from threadyard.fingerprints import fingerprint
 
 _UNANSWERED = "Outcome unknown: the turn ended before this call returned. It may or may not have run."
 _STOPPED = "\n\n[The user stopped this reply here.]"
@@ -52,6 +54,8 @@ class Prompt:
     """Each call in it has its result."""
     notices: Mapping[str, str]
     """Each notice's current text."""
+    earlier: "dict[str, Conversation]" = field(default_factory=dict, compare=False)
+    """What the run last sent to each model, by its origin. The next request goes on from there, if it only adds."""
 
 
 def paired(history: Sequence[AnyMessage]) -> list[AnyMessage]:
@@ -82,9 +86,7 @@ def paired(history: Sequence[AnyMessage]) -> list[AnyMessage]:
 
 def sendable(prompt: Prompt, model: Model, strip: Strip = Strip.NOTHING) -> tuple[list[AnyMessage], Record]:
     """The messages of a request, and what to record with its reply."""
-    request = _Request(prompt, model)
-    for message, level in zip(for_model(prompt.history, model), _levels(prompt.history, model, strip), strict=True):
-        request.add(message, level)
+    request = _conversation(prompt, model, strip).copy()
     record = Record(origin=model.origin)
     if fresh := request.changed(prompt.notices):
         request.notify(fresh)
@@ -94,6 +96,19 @@ def sendable(prompt: Prompt, model: Model, strip: Strip = Strip.NOTHING) -> tupl
     if strip:
         record["stripped"] = int(strip)
     return in_dialect(prompt.system, request.messages, model.dialect), record
+
+
+def _conversation(prompt: Prompt, model: Model, strip: Strip) -> "Conversation":
+    history, levels = for_model(prompt.history, model), _levels(prompt.history, model, strip)
+    sources: list[Hashable] = [(prompt.system, prompt.tools, model.dialect)]
+    sources += zip(map(fingerprint, history), levels, strict=True)
+    known = prompt.earlier.pop(model.origin, None)
+    if known is None or known.sources != sources[: len(known.sources)]:
+        known = Conversation(prompt, model)
+    for position in range(max(len(known.sources) - 1, 0), len(history)):
+        known.add(history[position], levels[position])
+    known.sources, prompt.earlier[model.origin] = sources, known
+    return known
 
 
 def has_unanswered(history: Sequence[AnyMessage]) -> bool:
@@ -130,14 +145,24 @@ def _most_for_newest(message: HumanMessage) -> Strip:
     return Strip.ATTACHMENTS if attachments and all(map(is_copy, attachments)) else Strip.NOTHING
 
 
-class _Request:
+class Conversation:
+    """A history, as one model is told it."""
+
     def __init__(self, prompt: Prompt, model: Model) -> None:
+        self.sources: list[Hashable] = []
+        """All that it was made from: the start of the prompt, and then each message."""
         self.messages: list[AnyMessage] = []
         self._model = model
         self._notices: dict[str, str] = {}
         self._hash, self._hashed = hashlib.sha256(ascii((prompt.system, prompt.tools)).encode()), 0
         self._uses: Counter[str] = Counter()
         self._waiting: list[tuple[str, ToolCall]] = []
+
+    def copy(self) -> Self:
+        """One that can be given notices, and hashed, without changing this."""
+        made = copy(self)
+        made.messages, made._notices, made._hash = [*self.messages], {**self._notices}, self._hash.copy()
+        return made
 
     def add(self, message: AnyMessage, level: int) -> None:
         if isinstance(message, AIMessage):

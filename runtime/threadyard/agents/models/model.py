@@ -58,6 +58,8 @@ class Model:
     call_options: Mapping[str, object] = field(default_factory=dict)
     window: int | None = None
     """The most tokens of input, where that is known."""
+    reports_finish: bool = True
+    """Its replies say why they ended, so one that does not has broken off."""
 
 
 @dataclass(frozen=True)

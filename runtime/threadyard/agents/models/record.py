@@ -45,6 +45,8 @@ class Record(TypedDict, total=False):
     """The files that came since the reply before."""
     keeps_files: bool
     """Marks a user's message whose files may not be saved in the workspace."""
+    sent: str
+    """Marks a user's message that came over AG-UI, with a digest of its text and then one of its `runId`."""
     is_summary: bool
     """Marks the message that stands for the earlier conversation. It is no reply, and is never stored."""
 

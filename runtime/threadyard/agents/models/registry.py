@@ -6,6 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from langchain_core.language_models import BaseChatModel
+
+from threadyard.agents.models.instances import name_of
 from threadyard.agents.models.names import warning_for
 from threadyard.errors import StartupError
 from threadyard.loading.route import App
@@ -60,7 +63,8 @@ def provider_of(spec: ModelSpec, source: str = "An agent") -> Provider:
         return "openai"
     raise StartupError(
         f"{source}: the name {spec.model} does not say whose model it is. Set provider to one of "
-        f"{', '.join(INTEGRATIONS)}, or set baseUrl or OPENAI_BASE_URL to a gateway that serves it."
+        f"{', '.join(INTEGRATIONS)}, or set baseUrl or OPENAI_BASE_URL to a gateway that serves it.",
+        code="invalid_model",
     )
 
 
@@ -74,22 +78,26 @@ def would_leak_key(agent: AgentSpec, fallback: ModelSpec) -> bool:
     """Whether a fallback that names no key would take the agent's own to another host."""
     if not fallback.base_url or fallback.api_key_env:
         return False
+    # Where a chat model of the app's own takes its key is not known.
+    if not isinstance(agent.model, str):
+        return True
     own = INTEGRATIONS[provider_of(agent)]
     is_same_key = INTEGRATIONS[provider_of(fallback)].key_variable == (agent.api_key_env or own.key_variable)
     own_url = agent.base_url or os.environ.get(own.url_variable, "")
     return is_same_key and urlsplit(own_url).hostname != urlsplit(fallback.base_url).hostname
 
 
-def specs_of(agent: AgentSpec) -> list[ModelSpec]:
+def specs_of(agent: AgentSpec) -> list[ModelSpec | BaseChatModel]:
     """An agent's own model, and then its fallbacks."""
-    return [agent, *(_reached_like(agent, each) if isinstance(each, str) else each for each in agent.fallback_models)]
+    own = agent if isinstance(agent.model, str) else agent.model
+    return [own, *(_reached_like(agent, each) if isinstance(each, str) else each for each in agent.fallback_models)]
 
 
 def models_of(app: App) -> Iterator[tuple[str, ModelSpec]]:
-    """The models of an app's agents, each with the place where it is named."""
+    """The models that an app's agents give by name, each with the place where it is named."""
     for route in app.routes.values():
         if isinstance(route.entry, AgentSpec):
-            yield from ((route.source, spec) for spec in specs_of(route.entry))
+            yield from ((route.source, spec) for spec in specs_of(route.entry) if isinstance(spec, ModelSpec))
 
 
 def name_warnings(app: App) -> list[str]:
@@ -106,14 +114,17 @@ def name_warnings(app: App) -> list[str]:
     return [*dict.fromkeys(f"{source}: {warning}" for source, warning in found if warning)]
 
 
-def helper_of(agent: AgentSpec, name: str, provider: Provider | None) -> ModelSpec:
+def helper_of(agent: AgentSpec, name: str | None, provider: Provider | None) -> ModelSpec:
     """A model that the app names for all its agents. It is reached in the agent's cloud or gateway, if any."""
+    name = name or (agent.model if isinstance(agent.model, str) else name_of(agent.model))
     has_own_way = agent.base_url or agent.api_key_env or agent.provider in ("azure", "bedrock", "vertex")
     return _reached_like(agent, name) if has_own_way and not provider else ModelSpec(model=name, provider=provider)
 
 
 def _reached_like(agent: AgentSpec, name: str) -> ModelSpec:
     """A model that is only a name is reached as the agent's model is, unless it is plainly another maker's."""
+    if not isinstance(agent.model, str):
+        return ModelSpec(model=name)
     own, family = family_of(agent.model), family_of(name)
     at_its_maker = own is not None and agent.provider in (None, own) and not agent.base_url
     if family not in (None, agent.provider or own) and (at_its_maker or not (agent.provider or agent.base_url)):

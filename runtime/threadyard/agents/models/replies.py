@@ -1,20 +1,21 @@
 """Check a model's reply, and repair it, before it enters the history. What is stored can always be sent again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolCallChunk
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.outputs import ChatGenerationChunk
 
-from threadyard.agents.models.calls import repaired
+from threadyard.agents.models.calls import pieces_of, repaired
 from threadyard.agents.models.content import blocks_of, text_of
 from threadyard.agents.models.errors import EmptyReply, IncompleteReply, Stopped
 from threadyard.agents.models.record import KEY, Record, StopReason
+from threadyard.agents.models.taps import Tap, TapHandler
 from threadyard.agents.surrogates import without_surrogates
 
 CALL_BLOCKS = ("function_call", "tool_use")
@@ -38,17 +39,24 @@ _BROKEN = (
 _OUT_OF_ROOM = ("model_length", "context_exceeded")
 
 
-class Stream(BaseCallbackHandler):
+class Stream(TapHandler):
     """Watches one model's attempts at a reply."""
 
     # Otherwise each token would make a trip to a worker thread.
     run_inline = True
     raise_error = True
 
-    def __init__(self) -> None:
-        self.has_text = False
-        """Whether the client has seen some of a reply, which cannot be taken back."""
+    def __init__(self, on_call: Callable[[str], None], offer: Callable[[Tap], None] | None = None) -> None:
+        """`on_call` gets a tool's name as soon as the model has written it. `offer` passes a tap on to the run."""
+        self._on_call, self._offer = on_call, offer
+        self._has_text = False
         self._pieces: list[AIMessageChunk] = []
+        self._taps: list[Tap] = []
+
+    @property
+    def has_text(self) -> bool:
+        """Whether the client has seen some of a reply, which cannot be taken back."""
+        return self._has_text or any(tap.has_text for tap in self._taps)
 
     def watching(self, client: BaseChatModel) -> BaseChatModel:
         """A shallow copy of the client, which all runs share, that reports here."""
@@ -60,11 +68,20 @@ class Stream(BaseCallbackHandler):
     def on_chat_model_start(self, *_: Any, **__: Any) -> None:
         self._pieces.clear()
 
+    def on_tap(self, tap: Tap, run_id: UUID) -> None:
+        if self._offer:
+            tap.is_offered, tap.on_name = True, self._on_call
+            self._taps.append(tap)
+            self._offer(tap)
+
     def on_llm_new_token(self, token: object, *, chunk: object = None, **_: Any) -> None:
         if isinstance(chunk, ChatGenerationChunk) and isinstance(piece := chunk.message, AIMessageChunk):
-            self.has_text = self.has_text or bool(text_of(piece).strip())
+            self._has_text = self._has_text or bool(text_of(piece).strip())
             if piece.tool_call_chunks:
                 self._pieces.append(piece)
+            for call in pieces_of(piece):
+                if call["name"]:
+                    self._on_call(call["name"])
 
     def calls(self) -> list[ToolCallChunk]:
         """The last attempt's tool calls, with their arguments as raw text."""
@@ -82,9 +99,11 @@ def silence_as_error() -> Iterator[None]:
         raise
 
 
-def checked(reply: AIMessage, streamed: Sequence[ToolCallChunk], record: Record) -> AIMessage:
+def checked(
+    reply: AIMessage, streamed: Sequence[ToolCallChunk], record: Record, *, reports_finish: bool = True
+) -> AIMessage:
     """The message to store for a reply. Raises if it broke off, or has neither text nor a call."""
-    finish = _finish_reason(reply)
+    finish = _finish_reason(reply) or (None if reports_finish else "stop")
     if finish is None or finish.startswith(_BROKEN):
         raise IncompleteReply(finish)
     stop = next((reason for start, reason in _STOP_REASONS.items() if finish.startswith(start)), None)

@@ -12,7 +12,7 @@ from threadyard.agents.programs.program import Program
 from threadyard.agents.surrogates import without_surrogates
 from threadyard.storage.history.checkpointer import Checkpointer
 
-_MODEL_NODE = "model"
+MODEL_NODE = "model"
 
 
 class Draft:
@@ -23,8 +23,11 @@ class Draft:
 
     def add(self, piece: Text, node: str) -> None:
         # A tool may call a model of its own.
-        if isinstance(piece, Chunk) and node == _MODEL_NODE:
+        if isinstance(piece, Chunk) and node == MODEL_NODE:
             self._pieces.append(piece.text)
+
+    def write(self, text: str) -> None:
+        self._pieces.append(text)
 
     def restart(self, state: object) -> None:
         """Begin again after a step, which left this state."""
@@ -40,7 +43,7 @@ class Draft:
             return
         record = Record(stop_reason="cancelled", notices=self.notices)
         reply = AIMessage(without_surrogates(text), id=str(uuid.uuid4()), response_metadata={KEY: record})
-        await program.graph.aupdate_state(config, {"messages": [reply]}, as_node=_MODEL_NODE)
+        await program.graph.aupdate_state(config, {"messages": [reply]}, as_node=MODEL_NODE)
 
 
 def _last_id(state: Any) -> str | None:

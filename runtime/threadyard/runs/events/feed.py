@@ -6,8 +6,10 @@ A position counts one for each character of text and one for any other event, so
 import asyncio
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from contextvars import Context
 from itertools import groupby
+from time import monotonic
 
 from threadyard.agents.events import Event, Text
 from threadyard.runs.events.backlog import Backlog, Gap, Output
@@ -23,6 +25,7 @@ MAX_TURN_OUTPUT = 256 << 10
 MAX_BACKLOG_OUTPUT = 1 << 20
 # Adjacent chunks are joined up to this length, so that a turn of tokens is not kept as an object each.
 _JOINED = 4096
+_FLOOD = MAX_BACKLOG // 8
 
 
 def span(event: Event | Ending) -> int:
@@ -42,24 +45,29 @@ class Viewer:
         self._ending: list[Ending] = []
         # What it missed does not count against it, or a viewer that is far behind could never catch up.
         self._count = self._size = 0
-        self._ready = asyncio.Event()
-        self._more_than_text = asyncio.Event()
+        self._ready, self._urgent = _Flag(), _Flag()
         self._ended = False
         if missed:
             self._ready.set()
 
     async def take(self, patience: float) -> list[Event | Ending]:
         """All that has happened since the last call. Empty if nothing happens within `patience` seconds."""
-        await _wait(self._ready, patience)
-        self._ready.clear()
-        self._more_than_text.clear()
+        await self._ready.wait(patience)
+        return self._taken()
+
+    def _taken(self) -> list[Event | Ending]:
+        self._ready.is_set = self._urgent.is_set = False
         taken: list[Event | Ending] = [*self._backlog, *self._ending]
         self._backlog, self._ending, self._count, self._size = Backlog(MAX_BACKLOG_OUTPUT), [], 0, 0
         return taken
 
-    async def gather_text(self, seconds: float) -> None:
-        """Let tokens collect. Any other event ends the wait."""
-        await _wait(self._more_than_text, seconds)
+    async def take_gathered(self, patience: float, seconds: float) -> list[Event | Ending]:
+        """As `take`, but let tokens collect until `seconds` from now. Any other event, or a flood, ends that."""
+        until = monotonic() + seconds
+        await self._ready.wait(patience)
+        if self._ready.is_set and (left := until - monotonic()) > 0:
+            await self._urgent.wait(left)
+        return self._taken()
 
     def offer(self, event: Event | Ending, size: int = 0) -> None:
         """An event with no size does not count against the viewer."""
@@ -74,15 +82,48 @@ class Viewer:
         self._count += bool(size)
         self._size += size
         self._ready.set()
-        if not isinstance(event, Text):
-            self._more_than_text.set()
+        if not isinstance(event, Text) or self._count >= _FLOOD:
+            self._urgent.set()
 
 
-async def _wait(event: asyncio.Event, seconds: float) -> None:
-    if not event.is_set():
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await event.wait()
+class _Flag:
+    """An `asyncio.Event` for one waiter, with a time limit. One timer serves many waits, as each token ends one."""
+
+    def __init__(self) -> None:
+        self.is_set = False
+        self._waiter: asyncio.Future[None] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._deadline = self._rings_at = 0.0
+
+    def set(self) -> None:
+        self.is_set = True
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    async def wait(self, seconds: float) -> None:
+        if self.is_set:
+            return
+        loop = asyncio.get_running_loop()
+        self._waiter, self._deadline = loop.create_future(), loop.time() + seconds
+        if self._timer is None or self._deadline < self._rings_at:
+            self._arm()
+        await self._waiter
+
+    def _arm(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        # With no context, a timer that outlives its stream keeps nothing of the request.
+        self._timer = asyncio.get_running_loop().call_at(self._deadline, self._ring, context=Context())
+        self._rings_at = self._deadline
+
+    def _ring(self) -> None:
+        self._timer = None
+        if self._waiter is None or self._waiter.done():
+            return
+        if self._deadline > self._rings_at:
+            self._arm()
+        else:
+            self._waiter.set_result(None)
 
 
 class Feed:

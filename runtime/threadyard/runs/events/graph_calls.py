@@ -32,7 +32,7 @@ class GraphCalls:
         """`updates` is by node. Those that ended before a pause or takeover are replayed, marked as cached."""
         is_replayed = updates.get("__metadata__") == {"cached": True}
         for update in updates.values():
-            for message in _messages_in(update):
+            for message in messages_in(update):
                 if is_replayed or message.id in self._written:
                     self._read(message, is_news=not is_replayed)
 
@@ -40,7 +40,7 @@ class GraphCalls:
         """The first state of a graph or subgraph is the one that it starts from."""
         is_news = namespace in self._namespaces
         self._namespaces.add(namespace)
-        for message in _messages_in(values):
+        for message in messages_in(values):
             self._read(message, is_news=is_news)
 
     def _read(self, message: AIMessage | ToolMessage, *, is_news: bool) -> None:
@@ -77,14 +77,14 @@ class GraphCalls:
         self._publish(ToolResult(result.tool_call_id, name, json_safe(result.content), result.status))
 
 
-def _messages_in(value: object, depth: int = _DEPTH) -> Iterator[AIMessage | ToolMessage]:
+def messages_in(value: object, depth: int = _DEPTH) -> Iterator[AIMessage | ToolMessage]:
     """Those under a private key are left out, as they are from the state that a client sees."""
     if isinstance(value, AIMessage | ToolMessage):
         yield value
     elif depth and isinstance(value, dict):
         for key, item in value.items():
             if not str(key).startswith("_"):
-                yield from _messages_in(item, depth - 1)
+                yield from messages_in(item, depth - 1)
     elif depth and isinstance(value, list | tuple):
         for item in value:
-            yield from _messages_in(item, depth - 1)
+            yield from messages_in(item, depth - 1)

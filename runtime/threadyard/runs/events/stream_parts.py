@@ -9,7 +9,7 @@ from langgraph.types import Interrupt, StreamMode
 from threadyard.agents.events import Custom, Event, MessageChange
 from threadyard.agents.programs.output import json_safe
 from threadyard.agents.programs.program import Program
-from threadyard.agents.streaming import Noticed, events_of
+from threadyard.agents.streaming import Noticed, TapOffer, events_of
 from threadyard.runs.events.draft import Draft
 from threadyard.runs.events.graph_calls import GraphCalls
 
@@ -36,7 +36,7 @@ class PartReader:
         self._draft = draft
 
     def read(self, part: Part) -> None:
-        if part.namespace:
+        if part.namespace or isinstance(part.data, TapOffer):
             return
         match part[1:]:
             case "updates", {"__interrupt__": ()}:

@@ -53,13 +53,16 @@ def make(settings: Settings) -> Model:
     profile = client.profile or {}
     if effort := settings.effort(profile.get("reasoning_effort_levels", ())):
         client = client.model_copy(update={"reasoning_effort": effort})
-    is_claude = client.provider == "anthropic"
+    return adopt(Model(client, f"bedrock/converse/{settings.spec.model}"), settings.spec.model)
+
+
+def adopt(model: Model, name: str) -> Model:
+    is_claude = cast(ChatBedrockConverse, model.client).provider == "anthropic"
     dialect = Dialect(
         one_system_message=True,
         # A document's name may have no dot.
         pdf=lambda base64, name: {**standard_pdf(base64, name), "name": name},
         user_after_result=is_claude,
-        signs_prefix=is_claude and signs_prefix(settings.spec.model),
+        signs_prefix=is_claude and signs_prefix(name),
     )
-    model = Model(client, f"bedrock/converse/{settings.spec.model}", dialect)
-    return replace(model, call_options={"cache_control": {"type": "ephemeral"}}) if is_claude else model
+    return replace(model, dialect=dialect, call_options={"cache_control": {"type": "ephemeral"}} if is_claude else {})

@@ -1,17 +1,19 @@
-"""A LangChain model for the Chat Completions API, on OpenAI's SDK.
+"""A LangChain model for the Chat Completions API.
 
 LangChain's own drops fields that OpenAI does not define, such as `reasoning_content`, which other servers want back.
 """
 
+import asyncio
 import json
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing, suppress
+from functools import cache
 from typing import Any, cast
 
-from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
+from langchain_core.language_models import LangSmithParams, LanguageModelInput
 from langchain_core.messages import (
     AIMessage,
-    AIMessageChunk,
     BaseMessage,
     HumanMessage,
     ToolMessage,
@@ -22,34 +24,26 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from openai import AsyncOpenAI, AsyncStream, OpenAI, RequestOptions
 from pydantic import Field
 
-from threadyard.agents.models.providers.chat_deltas import CALL_EXTRAS, ECHOED, Reader, Wire
+from threadyard.agents.models.providers.chat_deltas import CALL_EXTRAS, ECHOED, Reader
+from threadyard.agents.models.providers.chat_endpoint import ChatEndpoint
+from threadyard.agents.models.providers.connections import Answer
+from threadyard.agents.models.providers.wire import Wire, events, fields, loads
+from threadyard.agents.models.taps import TAP, Tapped
+from threadyard.agents.models.tool_schemas import defined
 
-_PATH = "/chat/completions"
+_DRAIN_SECONDS = 0.05
 # These refuse a reply with calls that has no reasoning, as one from another model has not. Kimi also refuses "".
 _WANTS_REASONING = re.compile(r"deepseek|kimi", re.IGNORECASE)
 _NO_REASONING = " "
 _WANTS_DEVELOPER = re.compile(r"o\d")
 
 
-class _Stream(AsyncStream[object]):
-    """Notes the `[DONE]` that the SDK keeps to itself. Some servers send no other sign that a reply is whole."""
-
-    is_done = False
-
-    async def _iter_events(self) -> AsyncIterator[Any]:
-        async for event in super()._iter_events():
-            self.is_done = event.data.startswith("[DONE]")
-            yield event
-
-
-class ChatCompletions(BaseChatModel):
+class ChatCompletions(Tapped):
     model: str
     ls_provider: str
-    client: OpenAI = Field(exclude=True, repr=False)
-    async_client: AsyncOpenAI = Field(exclude=True, repr=False)
+    client: ChatEndpoint = Field(exclude=True, repr=False)
     temperature: float | None = None
     body: Wire = Field({})
     extra_body: Wire = Field({})
@@ -67,38 +61,49 @@ class ChatCompletions(BaseChatModel):
         self,
         tools: Sequence[dict[str, Any] | type | Callable[..., Any] | BaseTool],
         *,
-        tool_choice: str | None = None,
+        tool_choice: str | Wire | None = None,
         **options: Any,
     ) -> Runnable[LanguageModelInput, AIMessage]:
-        return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools], tool_choice=tool_choice, **options)
+        # LangChain has its own words for a forced call, which with_structured_output() and middleware use.
+        if tool_choice == "any":
+            tool_choice = "required"
+        elif isinstance(tool_choice, str) and tool_choice not in ("auto", "none", "required"):
+            tool_choice = {"type": "function", "function": {"name": tool_choice}}
+        functions = [each if (each := defined(tool)) is not tool else convert_to_openai_tool(tool) for tool in tools]
+        return self.bind(tools=functions, tool_choice=tool_choice, **options)
 
     def _generate(
         self, messages: list[BaseMessage], stop: list[str] | None = None, *_: Any, **options: Any
     ) -> ChatResult:
         body = self._body(messages, stop=stop, **options)
-        return _result(self.client.post(_PATH, body=body, cast_to=object, options=self._options()))
+        return _result(self.client.blocking(body, self.default_headers))
 
     async def _agenerate(
         self, messages: list[BaseMessage], stop: list[str] | None = None, *_: Any, **options: Any
     ) -> ChatResult:
         body = self._body(messages, stop=stop, **options)
-        return _result(await self.async_client.post(_PATH, body=body, cast_to=object, options=self._options()))
+        async with self.client.answer(body, self.default_headers) as answer:
+            return _result(loads(await answer.whole()))
 
     async def _astream(
         self, messages: list[BaseMessage], stop: list[str] | None = None, *_: Any, **options: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
         body = self._body(messages, stop=stop, **options | {"stream": True, "stream_options": {"include_usage": True}})
-        reader = Reader()
-        async with await self.async_client.post(
-            _PATH, body=body, cast_to=object, options=self._options(), stream=True, stream_cls=_Stream
-        ) as stream:
-            async for event in stream:
-                if piece := reader.read(cast(Wire, event), "delta"):
-                    yield ChatGenerationChunk(message=piece)
-        yield ChatGenerationChunk(message=reader.end(is_whole=stream.is_done))
-
-    def _options(self) -> RequestOptions:
-        return {"headers": self.default_headers}
+        async with self.client.answer(body, self.default_headers) as answer, aclosing(events(answer.read)) as batches:
+            tap = offered if (offered := TAP.get()) and await offered.open() else None
+            reader, is_done = Reader(tap), False
+            while not is_done and (batch := await anext(batches, None)) is not None:
+                for _name, data in map(fields, batch):
+                    # Some servers send no other sign that a reply is whole.
+                    if is_done := data.startswith(b"[DONE]"):
+                        await _drain(answer)
+                        break
+                    event = loads(data) if data else {}
+                    if event.get("error"):
+                        raise await self.client.error_in_stream(event["error"])
+                    if reader.read(event, "delta") and (tap is None or tap.wants_chunk()):
+                        yield ChatGenerationChunk(message=reader.chunk())
+        yield ChatGenerationChunk(message=reader.end(is_whole=is_done))
 
     def _body(self, messages: Sequence[BaseMessage], **options: object) -> Wire:
         system = "developer" if _WANTS_DEVELOPER.match(self.model) else "system"
@@ -110,21 +115,37 @@ class ChatCompletions(BaseChatModel):
         return {name: value for name, value in body.items() if value is not None}
 
 
+async def _drain(answer: Answer) -> None:
+    """Wait a moment for the body's end, so that the connection can be used again. The reply is whole regardless."""
+    with suppress(Exception):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            await answer.read()
+
+
 def _result(response: object) -> ChatResult:
     reader = Reader()
-    whole = (reader.read(cast(Wire, response), "message") or AIMessageChunk(content="")) + reader.end(is_whole=True)
-    return ChatResult(generations=[ChatGeneration(message=message_chunk_to_message(whole))])
+    reader.read(cast(Wire, response), "message")
+    return ChatResult(generations=[ChatGeneration(message=message_chunk_to_message(reader.end(is_whole=True)))])
 
 
 def _wire(message: BaseMessage, system: str) -> Wire:
     content = message.content
     if not isinstance(content, str):
         content = convert_to_openai_messages(HumanMessage(content), text_format="block")["content"]
-    if isinstance(message, ToolMessage):
-        return {"role": "tool", "content": content, "tool_call_id": message.tool_call_id}
-    role = "assistant" if isinstance(message, AIMessage) else "user" if isinstance(message, HumanMessage) else system
-    wire = {"role": role, "content": content, **({"name": message.name} if message.name else {})}
-    return wire | _reply_fields(message) if isinstance(message, AIMessage) else wire
+    role = _role(type(message)) or system
+    if role == "tool":
+        return {"role": role, "content": content, "tool_call_id": cast(ToolMessage, message).tool_call_id}
+    wire = {"role": role, "content": content}
+    if message.name:
+        wire["name"] = message.name
+    return wire | _reply_fields(cast(AIMessage, message)) if role == "assistant" else wire
+
+
+@cache
+def _role(kind: type) -> str | None:
+    """Remembered, since `isinstance` is slow for a pydantic model, and a long thread has hundreds."""
+    roles = {ToolMessage: "tool", AIMessage: "assistant", HumanMessage: "user"}
+    return next((role for base, role in roles.items() if issubclass(kind, base)), None)
 
 
 def _reply_fields(message: AIMessage) -> Wire:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from google.genai.types import FunctionDeclaration, Tool
@@ -50,9 +51,14 @@ def gemini(settings: Settings, provider: str, **connection: object) -> Model:
         **_thinking(settings),
         **connection,
     )
-    dialect = Dialect(one_system_message=True, finish=lambda messages: [*map(_as_response, messages)])
     # This client ignores its model_kwargs, and takes further settings with each call.
-    return Model(client, f"{provider}/gemini/{settings.spec.model}", dialect, client.model_kwargs)
+    model = Model(client, f"{provider}/gemini/{settings.spec.model}", call_options=client.model_kwargs)
+    return adopt(model, settings.spec.model)
+
+
+def adopt(model: Model, name: str) -> Model:
+    dialect = Dialect(one_system_message=True, finish=lambda messages: [*map(_as_response, messages)])
+    return replace(model, dialect=dialect)
 
 
 def _thinking(settings: Settings) -> dict[str, object]:

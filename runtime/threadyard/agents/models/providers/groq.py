@@ -1,5 +1,7 @@
 """Groq."""
 
+from dataclasses import replace
+
 from langchain_groq import ChatGroq
 
 from threadyard.agents.models.model import TIMEOUT_SECONDS, Dialect, Model, Settings
@@ -16,4 +18,8 @@ def make(settings: Settings) -> Model:
         timeout=TIMEOUT_SECONDS,
         max_retries=0,
     )
-    return Model(client, f"groq/chat/{settings.spec.model}", Dialect(attachments_in_results=False, pdf=None))
+    return adopt(Model(client, f"groq/chat/{settings.spec.model}"), settings.spec.model)
+
+
+def adopt(model: Model, name: str) -> Model:
+    return replace(model, dialect=Dialect(attachments_in_results=False, pdf=None))

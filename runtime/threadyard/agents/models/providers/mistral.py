@@ -1,5 +1,6 @@
 """Mistral's own API."""
 
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -42,3 +43,7 @@ def make(settings: Settings) -> Model:
         max_retries=1,
     )
     return Model(client, f"mistral/chat/{settings.spec.model}", _DIALECT)
+
+
+def adopt(model: Model, name: str) -> Model:
+    return replace(model, dialect=_DIALECT)

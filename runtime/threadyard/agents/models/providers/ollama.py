@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import AsyncIterator, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGenerationChunk
@@ -54,5 +55,9 @@ def make(settings: Settings) -> Model:
         reasoning=False if effort == "none" else effort,
         client_kwargs={"timeout": TIMEOUT_SECONDS, "headers": headers},
     )
+    return adopt(Model(client, f"ollama/chat/{spec.model}"), spec.model)
+
+
+def adopt(model: Model, name: str) -> Model:
     dialect = Dialect(attachments_in_results=False, pdf=None)
-    return Model(client, f"ollama/chat/{spec.model}", dialect, window=client.num_ctx)
+    return replace(model, dialect=dialect, window=cast(ChatOllama, model.client).num_ctx)

@@ -1,23 +1,24 @@
 """OpenAI, and servers that speak one of its two APIs."""
 
-import asyncio
 import os
 import re
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 
 from langchain_core.language_models import ModelProfile
-from langchain_openai import ChatOpenAI
-from openai import AsyncOpenAI, DefaultAsyncHttpxClient, DefaultHttpxClient, OpenAI
 
 from threadyard.agents.models.model import TIMEOUT_SECONDS, Dialect, Model, Settings
 from threadyard.agents.models.providers.chat_completions import ChatCompletions
+from threadyard.agents.models.providers.chat_endpoint import ChatEndpoint, Key
 from threadyard.agents.models.registry import family_of
 from threadyard.specs.model import ModelSpec
 
-Key = str | Callable[[], str]
+if TYPE_CHECKING:
+    import langchain_openai
 
 # These take tools only on Responses.
 NEEDS_RESPONSES = re.compile(r"gpt-(5\.[6-9]|[6-9])|(gpt-5[.\d]*|o\d)-pro|(gpt-[-.\w]*)?codex")
@@ -39,8 +40,23 @@ def at(url: str, settings: Settings, key: Key, provider: str, *, prefers_respons
     spec = settings.spec
     if spec.api == "responses" or (spec.api is None and (prefers_responses or NEEDS_RESPONSES.match(spec.model))):
         return _responses(url, settings, key, provider)
-    profile = ChatOpenAI(model=spec.model, api_key="unused").profile if family_of(spec.model) == "openai" else None
+    profile = _chat_profile(spec.model) if family_of(spec.model) == "openai" else None
     return chat(url, settings, key, provider, profile)
+
+
+def _chat_profile(name: str) -> ModelProfile | None:
+    profile = _profiles().get(name)
+    # Only Responses can add a tool in the middle of a conversation.
+    return profile and {**profile, **({"mid_conversation_tools": False} if "mid_conversation_tools" in profile else {})}
+
+
+@cache
+def _profiles() -> dict[str, ModelProfile]:
+    """What LangChain knows of OpenAI's models. Importing its package for that would take a quarter of the start."""
+    package: Any = find_spec("langchain_openai")
+    data: Any = spec_from_file_location("profiles", Path(package.origin).parent / "data/_profiles.py")
+    data.loader.exec_module(module := module_from_spec(data))
+    return cast(dict[str, ModelProfile], module._PROFILES)
 
 
 def scripted(name: str, url: str) -> Model:
@@ -57,29 +73,38 @@ def chat(url: str, settings: Settings, key: Key, provider: str, profile: ModelPr
         "max_completion_tokens" if is_own else "max_tokens": spec.max_output_tokens,
         "reasoning_effort": _effort(settings),
     }
-    # LangChain reads these two variables for Responses, and the SDK reads neither.
-    organization = os.environ.get("OPENAI_ORG_ID") or os.environ.get("OPENAI_ORGANIZATION") or None
-    proxy = os.environ.get("OPENAI_PROXY") or None
-    sdk = {"base_url": url, "organization": organization, "timeout": TIMEOUT_SECONDS, "max_retries": 0}
-    async_key = partial(asyncio.to_thread, key) if callable(key) else key
     client = settings.client(
         ChatCompletions,
         "extra_body",
         ls_provider=provider,
-        client=OpenAI(api_key=key, http_client=proxy and DefaultHttpxClient(proxy=proxy), **sdk),  # type: ignore[arg-type]
-        async_client=AsyncOpenAI(api_key=async_key, http_client=proxy and DefaultAsyncHttpxClient(proxy=proxy), **sdk),  # type: ignore[arg-type]
+        client=ChatEndpoint(url, key, TIMEOUT_SECONDS),
         body={name: value for name, value in body.items() if value is not None},
         profile=profile,
     )
+    return Model(client, f"{provider}/chat/{spec.model}", _chat_dialect(spec.model, is_own=is_own))
+
+
+def adopt(model: Model, name: str) -> Model:
+    client = cast("langchain_openai.ChatOpenAI", model.client)
+    # Unless told to, the client asks for a stream's usage only at OpenAI's own address.
+    client = client.model_copy(update={"stream_usage": client.stream_usage is not False})
+    # It may choose either API for a request, so the history meets the rules of both.
+    dialect = replace(_chat_dialect(name, is_own=False), unique_call_ids=True)
+    origin = f"{model.origin}/responses" if client.use_responses_api else model.origin
+    return replace(model, client=client, origin=origin, dialect=dialect)
+
+
+def _chat_dialect(name: str, *, is_own: bool) -> Dialect:
+    family = family_of(name.rpartition("/")[2])
     # Mistral's models keep its rules, whichever server runs them.
-    is_mistral = family_of(spec.model.rpartition("/")[2]) == "mistral"
-    dialect = _MISTRAL if is_mistral else _CHAT
+    dialect = _MISTRAL if family == "mistral" else _CHAT
     # Beside OpenAI, it is gateways to Claude and Gemini that take a file part.
-    takes_pdf = is_own or family_of(spec.model.rpartition("/")[2]) in ("openai", "anthropic", "google")
-    return Model(client, f"{provider}/chat/{spec.model}", dialect if takes_pdf else replace(dialect, pdf=None))
+    return dialect if is_own or family in ("openai", "anthropic", "google") else replace(dialect, pdf=None)
 
 
 def _responses(url: str, settings: Settings, key: Key, provider: str) -> Model:
+    from threadyard.agents.models.providers.responses import ChatOpenAI
+
     spec, effort = settings.spec, _effort(settings)
     client = settings.client(
         ChatOpenAI,
@@ -100,7 +125,7 @@ def _responses(url: str, settings: Settings, key: Key, provider: str) -> Model:
         stream_chunk_timeout=TIMEOUT_SECONDS,
         max_retries=0,
     )
-    return Model(client, f"{provider}/responses/{spec.model}")
+    return Model(client.connected(), f"{provider}/responses/{spec.model}")
 
 
 def _effort(settings: Settings) -> str | None:

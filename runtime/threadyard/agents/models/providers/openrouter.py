@@ -1,6 +1,7 @@
 """OpenRouter."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -32,11 +33,15 @@ def make(settings: Settings) -> Model:
     # max_retries=0 leaves the SDK's default in force, which is to retry for an hour.
     client.client.sdk_configuration.retry_config = None
     client.client.chat.send_async = partial(_send, client.client.chat.send_async)
+    return adopt(Model(client, f"openrouter/chat/{settings.spec.model}"), settings.spec.model)
+
+
+def adopt(model: Model, name: str) -> Model:
     # Claude's rules hold when it is reached through here.
-    is_claude = settings.spec.model.startswith("anthropic/")
-    dialect = Dialect(attachments_in_results=False, signs_prefix=is_claude and signs_prefix(settings.spec.model))
+    is_claude = name.startswith("anthropic/")
+    dialect = Dialect(attachments_in_results=False, signs_prefix=is_claude and signs_prefix(name))
     cached = {"cache_control": {"type": "ephemeral"}} if is_claude else {}
-    return Model(client, f"openrouter/chat/{settings.spec.model}", dialect, cached)
+    return replace(model, dialect=dialect, call_options=cached)
 
 
 async def _send(send: Callable[..., Awaitable[Any]], **request: Any) -> Any:
