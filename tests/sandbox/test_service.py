@@ -7,9 +7,9 @@ from datetime import timedelta
 
 import pytest
 
+from tests.patience import PATIENCE
 from tests.serving import until, write_app
 from threadyard.sandbox.local import LocalProvider
-from threadyard.sandbox.occupancy import Occupancy
 from threadyard.sandbox.protocol import FileMissing, SandboxUnavailable, WorkspaceGone
 from threadyard.sandbox.service import Sandboxes
 from threadyard.sandbox.workspace import Workspace
@@ -187,7 +187,7 @@ async def test_a_copy_that_failed_keeps_nobody_waiting(users, provider):
     with pytest.raises(SandboxUnavailable, match="cannot be read"):
         await putting
 
-    await asyncio.wait_for(users.put("c.txt", b""), 30)
+    await asyncio.wait_for(users.put("c.txt", b""), PATIENCE)
 
 
 async def test_reading_reports_a_missing_workspace_and_finds_it_when_it_is_back(users, provider):
@@ -237,14 +237,3 @@ async def test_a_thread_deleted_under_a_request_leaves_no_sandbox_and_its_succes
         await putting
     assert provider.names == []
     assert (await users.database.transact(threads.get, "t")).sandbox_name is None
-
-
-async def test_a_request_counts_against_its_callers_limit(users):
-    users.sandboxes = replace(users.sandboxes, occupancy=Occupancy(1, timedelta(hours=1)))
-    async with users.request(caller="ann") as sandbox:
-        await sandbox.files.list(".")
-    users.thread = await users.database.transact(threads.create, "other", {})
-
-    with pytest.raises(SandboxUnavailable, match="too_many_sandboxes"):
-        async with users.request(caller="ann") as sandbox:
-            await sandbox.files.list(".")

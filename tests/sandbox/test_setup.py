@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 from pydantic import ValidationError
 
+from tests.patience import PATIENCE
 from tests.sandbox.test_service import StallingProvider, Users
 from tests.serving import until, write_app
 from threadyard.sandbox.protocol import FileMissing, SandboxUnavailable
@@ -73,7 +74,7 @@ async def test_a_script_that_was_cancelled_starts_again_at_once_in_an_empty_work
     await asyncio.wait([putting])
 
     run = await users.run()
-    assert (await asyncio.wait_for(run.files.list("."), 20), provider.names) == (["once"], [run.sandbox_name])
+    assert (await asyncio.wait_for(run.files.list("."), PATIENCE), provider.names) == (["once"], [run.sandbox_name])
 
 
 async def test_a_run_does_not_go_on_with_what_the_script_of_its_dead_owner_left(users, provider):

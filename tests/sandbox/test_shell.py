@@ -98,7 +98,7 @@ def drop_at_next_command(sandbox, once_there_is=None):
     send = channel.send
 
     async def send_and_drop(data):
-        if data.split()[2] != b"run":
+        if data.split()[2:3] != [b"run"]:
             return await send(data)
         if once_there_is:
             await send(data)

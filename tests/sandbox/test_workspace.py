@@ -144,7 +144,7 @@ async def test_a_recorded_commands_outcome_is_unknown_once_the_sandbox_has_resta
 
 async def test_killing_ends_a_command_that_outlived_its_waiter(take_over, tmp_path):
     workspace = await take_over()
-    waiter = asyncio.create_task(workspace.run("key", "touch started; sleep 20"))
+    waiter = asyncio.create_task(workspace.run("key", "touch started; sleep 600"))
     await until(lambda: list(tmp_path.glob("sandboxes/*/workspace/started")))
     waiter.cancel()
     await asyncio.wait([waiter])

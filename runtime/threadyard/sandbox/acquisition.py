@@ -10,6 +10,7 @@ The record alone never shows that a sandbox is unused: a restored database may b
 import asyncio
 import logging
 import uuid
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
@@ -26,6 +27,8 @@ log = logging.getLogger(__name__)
 
 _REPLACED = "The workspace's storage was removed or replaced."
 _POLL_SECONDS = 0.1
+# How long a step is given to finish. A script may take minutes, and one that is cut short is cleaned up after.
+_COPY_GRACE_SECONDS, _SCRIPT_GRACE_SECONDS = 10, 1
 
 
 class Acquisition:
@@ -34,7 +37,7 @@ class Acquisition:
     def __init__(
         self, provider: Provider, seed: Seed, database: Database, fence: Lease | Incarnation, record: WorkspaceRecord
     ) -> None:
-        self._provider, self._seed, self._database, self._fence = provider, seed, database, fence
+        self._provider, self._seed, self.database, self._fence = provider, seed, database, fence
         # Runs share a name, since the fence lets only one write: each takes up its predecessor's copy at once.
         self._seeder = "run" if isinstance(fence, Lease) else uuid.uuid4().hex
         self._patience = seed.longest_wait.total_seconds()
@@ -92,8 +95,18 @@ class Acquisition:
         async with self._changing:
             await self._swap(replace(self.record, loss=None))
 
+    async def between_steps(self, stop: Callable[[], None]) -> None:
+        """Call `stop` once the record is not being changed, if that is soon.
+
+        A copy of the seed that was cut short makes the thread's requests wait until they can be sure that it is dead.
+        """
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SCRIPT_GRACE_SECONDS if self._seed.has_script else _COPY_GRACE_SECONDS):
+                async with self._changing:
+                    stop()
+
     async def refresh(self) -> WorkspaceRecord:
-        self._adopt(await self._database.transact(workspaces.read, self._fence))
+        self._adopt(await self.database.transact(workspaces.read, self._fence))
         return self.record
 
     async def _enter(self, stack: AsyncExitStack, name: str) -> Sandbox | WorkspaceGone:
@@ -182,7 +195,7 @@ class Acquisition:
             await self._swap(WorkspaceRecord(loss=seen.loss))
 
     async def _swap(self, wanted: WorkspaceRecord) -> bool:
-        self._adopt(await self._database.transact(workspaces.swap, self._fence, self.record, wanted))
+        self._adopt(await self.database.transact(workspaces.swap, self._fence, self.record, wanted))
         return self.record == wanted
 
     def _adopt(self, record: WorkspaceRecord) -> None:

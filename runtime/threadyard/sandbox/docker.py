@@ -28,6 +28,8 @@ _IDLE = Path(__file__).with_name("idle.sh").read_text()
 _ADD_USER = Path(__file__).with_name("add_user.sh").read_text()
 # Long enough to pull an image.
 _SECONDS = 300
+# Less than a preflight is given, so that no docker command outlives it.
+_PREFLIGHT_SECONDS = 20
 
 
 class DockerProvider:
@@ -43,9 +45,13 @@ class DockerProvider:
         self._confinement = f"label=dev.threadyard.settings={digest}"
         self._held = HeldSandboxes(command_timeout)
         self._changing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._starting: set[asyncio.Task[tuple[str, str]]] = set()
 
     async def preflight(self) -> None:
-        await _docker("version")
+        try:
+            await _docker("version", seconds=_PREFLIGHT_SECONDS)
+        except SandboxUnavailable as error:
+            raise SandboxUnavailable(f"{error} Start the engine, or remove sandbox.docker.") from error
 
     def open(self, name: str, thread_id: str) -> AbstractAsyncContextManager[Sandbox]:
         own = _own(name)
@@ -67,6 +73,7 @@ class DockerProvider:
 
     async def aclose(self) -> None:
         await self._held.aclose()
+        await asyncio.gather(*self._starting, return_exceptions=True)
 
     async def _connect(self, name: str) -> Shell:
         try:
@@ -76,13 +83,26 @@ class DockerProvider:
             return await self._shell(name)
 
     async def _shell(self, name: str) -> Shell:
-        async with self._changing.setdefault(name, asyncio.Lock()):
-            instance_id, workspace_id = await _running(name, self._confinement) or await self._start(name)
+        # A cancellation would not stop `docker run`, only let the next start or a removal run into it.
+        self._starting.add(starting := asyncio.create_task(self._ensure_running(name)))
+        starting.add_done_callback(self._forget_start)
+        await asyncio.wait([starting])
+        instance_id, workspace_id = starting.result()
         start = ": >/tmp/.threadyard-used; exec sh"
         channel = await ProcessChannel.start(["docker", "exec", "--interactive", instance_id, "sh", "-c", start])
         return await Shell.start(
             channel, root=_ROOT, scratch=SCRATCH, workspace_id=workspace_id, instance_id=instance_id
         )
+
+    async def _ensure_running(self, name: str) -> tuple[str, str]:
+        async with self._changing.setdefault(name, asyncio.Lock()):
+            return await _running(name, self._confinement) or await self._start(name)
+
+    def _forget_start(self, task: asyncio.Task[tuple[str, str]]) -> None:
+        self._starting.discard(task)
+        # If nobody waited for it, the next use meets the same failure.
+        if not task.cancelled():
+            task.exception()
 
     async def _start(self, name: str) -> tuple[str, str]:
         settings, security = self._settings, self._settings.security
@@ -117,6 +137,21 @@ class DockerProvider:
         return container, workspace_id
 
 
+def docker_warning(settings: Docker, *, has_own_provider: bool) -> str | None:
+    """What a reader of these settings would take for granted, and is not so."""
+    if has_own_provider:
+        return "sandbox.docker is not used, since src/sandbox.py provides the sandboxes. Remove one of the two."
+    # A filter would need a privileged container with a firewall in its image, and would cut off apps that reach
+    # a service of their own through the bridge.
+    if settings.network == "allow":
+        return (
+            "sandbox.docker.network is allow, which filters nothing: unlike in a cluster, commands can reach this "
+            "machine, its private networks, other containers and a cloud's metadata service. For code that you do "
+            "not trust, set it to deny, or use a cluster."
+        )
+    return None
+
+
 def _own(name: str) -> str:
     return f"threadyard-{check_name(name)}"
 
@@ -142,7 +177,7 @@ async def _remove(name: str) -> None:
             await asyncio.sleep(0.1)
 
 
-async def _docker(*arguments: str) -> str:
+async def _docker(*arguments: str, seconds: int = _SECONDS) -> str:
     try:
         done = await asyncio.to_thread(
             subprocess.run,
@@ -151,12 +186,12 @@ async def _docker(*arguments: str) -> str:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_SECONDS,
+            timeout=seconds,
         )
     except OSError as error:
         raise SandboxUnavailable(f"The docker command cannot be run: {error.strerror}. Install Docker.") from error
     except subprocess.TimeoutExpired:
-        raise SandboxUnavailable(f"docker {arguments[0]} did not answer in {_SECONDS} s.") from None
+        raise SandboxUnavailable(f"docker {arguments[0]} did not answer in {seconds} s.") from None
     if done.returncode:
         raise SandboxUnavailable(f"docker {arguments[0]} failed: {' '.join(done.stderr.split())[-500:]}")
     return done.stdout.strip()

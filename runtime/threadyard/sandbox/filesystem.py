@@ -12,10 +12,14 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class FileInfo:
+    """One file in the answer of `Filesystem.stat_all`."""
+
     name: str
+    """The file's name, without its folder."""
     size: int
+    """Its size in bytes."""
     modified: float
-    """Seconds since the epoch."""
+    """When it was last modified, in seconds since the epoch."""
 
 
 class Filesystem(Protocol):

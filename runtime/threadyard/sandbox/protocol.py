@@ -34,27 +34,27 @@ class FileError(SandboxError, OSError):
 
 
 class FileMissing(FileError, FileNotFoundError):
-    pass
+    """The file or folder does not exist."""
 
 
 class IsAFolder(FileError, IsADirectoryError):
-    pass
+    """The path names a folder, where a file is needed."""
 
 
 class NotAFolder(FileError, NotADirectoryError):
-    pass
+    """The path names a file, where a folder is needed."""
 
 
 class FileForbidden(FileError, PermissionError):
-    pass
+    """The sandbox's user may not read or write the path."""
 
 
 class FileTooLarge(FileError):
-    pass
+    """The file is larger than the limit of the operation."""
 
 
 class DiskFull(FileError):
-    pass
+    """The workspace has no room left."""
 
 
 class FilesElsewhere(SandboxError):
@@ -63,9 +63,14 @@ class FilesElsewhere(SandboxError):
 
 @dataclass(frozen=True)
 class CommandResult:
+    """What a command printed, and how it ended."""
+
     stdout: str
+    """Its standard output."""
     stderr: str
+    """Its standard error."""
     exit_code: int
+    """Its exit code, which is 124 if it was killed at its timeout."""
 
 
 class Sandbox(Protocol):
@@ -109,7 +114,11 @@ class Sandbox(Protocol):
 
 
 class Provider(Protocol):
-    """Makes sandboxes. A name is a DNS label of at most 63 characters that belongs to one thread for good."""
+    """Makes sandboxes. A name is a DNS label of at most 63 characters that belongs to one thread for good.
+
+    It may also have `async preflight() -> list[str] | None`, which `threadyard verify` and `check` call. That raises
+    a SandboxError if no sandbox could be made, and otherwise returns any warnings.
+    """
 
     def open(self, name: str, thread_id: str) -> AbstractAsyncContextManager[Sandbox]:
         """Create or wake the sandbox, and keep it awake while the context is held. Cheap when it is awake."""

@@ -3,6 +3,7 @@
 import asyncio
 import shlex
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -90,7 +91,7 @@ async def _run_lines(script: list[str], sandbox: Sandbox, timeout: timedelta, fa
 def _survey(seed: Path) -> tuple[list[Path], list[str]]:
     """The files to write, and the commands for what writing does not carry: folders, links and executable bits."""
     files, folders, rest = [], [], []
-    for path in sorted(seed.rglob("*")):
+    for path in _below(seed):
         target = f"./{path.relative_to(seed)}"
         # A link is copied as a link, so that one to the server's own files brings nothing in.
         if path.is_symlink():
@@ -102,3 +103,12 @@ def _survey(seed: Path) -> tuple[list[Path], list[str]]:
             if path.stat().st_mode & 0o100:
                 rest.append(["chmod", "+x", target])
     return files, [shlex.join(words) for words in folders + rest]
+
+
+def _below(folder: Path) -> Iterator[Path]:
+    """Unlike `rglob`, this raises for a folder that cannot be read."""
+    for path in sorted(folder.iterdir()):
+        yield path
+        # Only root can read lost+found, which is at the top of many a mounted volume.
+        if path.is_dir() and not path.is_symlink() and path.name != "lost+found":
+            yield from _below(path)

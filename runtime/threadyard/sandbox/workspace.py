@@ -9,15 +9,19 @@ import shlex
 import uuid
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from datetime import timedelta
+from functools import cached_property, partial
+
+from sqlalchemy import Connection
 
 from threadyard.sandbox.filesystem import Filesystem
-from threadyard.sandbox.protocol import HOUSEKEEPING, CommandResult, FileError, SandboxError
+from threadyard.sandbox.protocol import HOUSEKEEPING, CommandResult, FileError, Sandbox, SandboxError
 from threadyard.sandbox.search import FilesystemSearch, Search
 from threadyard.sandbox.service import Sandboxes
 from threadyard.sandbox.shell.search import ShellSearch
-from threadyard.storage import workspaces
+from threadyard.sandbox.trail import RecordedFiles, Trail
+from threadyard.storage import fence, threads, workspaces
 from threadyard.storage.database import Database, DatabaseUnavailable
 from threadyard.storage.fence import Lease, LeaseLost
 from threadyard.storage.workspaces import WorkspaceRecord
@@ -46,8 +50,11 @@ class Workspace:
         self._inherited = inherited
         self._sandbox = sandboxes.for_run(database, lease, record, caller)
         self.timeout_for = sandboxes.timeout_for
+        self.in_pristine = sandboxes.in_pristine
+        self.open_ahead, self.stop_ahead = self._sandbox.open_ahead, self._sandbox.stop_ahead
         self._database = database
         self._lease = lease
+        self.trail = Trail(database, lease.actor, lease.thread_id, lease)
         self._unfinished: set[str] = set()
         self._told_of_loss: dict[str | None, int] = {}
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
@@ -56,16 +63,24 @@ class Workspace:
     def sandbox_name(self) -> str | None:
         return self._sandbox.name
 
-    @property
+    @cached_property
     def files(self) -> Filesystem:
         """Not gated. Given a path from outside, resolve it and ask the gate first."""
-        return self._sandbox.files
+        return RecordedFiles(self._sandbox.files, self.trail)
 
     @asynccontextmanager
     async def search(self) -> AsyncIterator[Search]:
         """Not gated. The work is done in the sandbox where it can be."""
         async with self._sandbox.shell_files() as shell_files:
             yield ShellSearch(shell_files) if shell_files else FilesystemSearch(self.files)
+
+    def open(self) -> AbstractAsyncContextManager[Sandbox]:
+        """The live sandbox, under the run's fence. Not gated, and nothing that is done in it is recorded."""
+        return self._sandbox.open()
+
+    async def incarnation(self) -> str:
+        """Tells the thread from earlier ones of the same id."""
+        return await self._database.transact(_incarnation, self._lease)
 
     def lock(self, path: str) -> asyncio.Lock:
         """For a change that depends on what a resolved path holds. The run's subagents work at the same time."""
@@ -81,10 +96,19 @@ class Workspace:
 
     async def run(self, key: str, command: str, timeout: timedelta | None = None) -> CommandResult:
         """Run a command at most once for its key, however often and by whichever replica this is called."""
+        try:
+            result = await self._run(key, command, timeout)
+        except SandboxError:
+            await self.trail.give_up_commands([key], "command.lost")
+            raise
+        await self.trail.end_command(key, command, result)
+        return result
+
+    async def _run(self, key: str, command: str, timeout: timedelta | None) -> CommandResult:
         was_sent = self._inherited and key in await self._database.transact(workspaces.started_commands, self._lease)
         async with AsyncExitStack() as stack:
             sandbox = await self._sandbox.open_for_command(stack, was_sent=was_sent)
-            started_in = await self._record_start(key, sandbox.instance_id)
+            started_in = await self._record_start(key, command, sandbox.instance_id)
             if started_in in (None, sandbox.instance_id):
                 self._unfinished.add(key)
             if started_in is None:
@@ -96,7 +120,8 @@ class Workspace:
 
     async def record_call(self, key: str) -> bool:
         """Record a call that runs in this process, as a command is recorded. False if it was started before."""
-        return await self._record_start(key, _IN_PROCESS) is None
+        database, token = self._database.statement_by_statement(), uuid.uuid4().hex
+        return await database.transact(workspaces.record_command, self._lease, key, _IN_PROCESS, token) is None
 
     async def inherited_calls(self, prefix: str) -> list[str]:
         """The keys with this prefix that were recorded, if the run had an earlier owner."""
@@ -132,6 +157,9 @@ class Workspace:
                 await self._sandbox.kill(keys)
         except (SandboxError, TimeoutError) as error:
             log.warning("Commands in sandbox %s could not be killed, and run until their timeout: %r", name, error)
+            await self.trail.give_up_commands(keys, "command.lost")
+        else:
+            await self.trail.give_up_commands(keys, "command.killed")
 
     def _was_told(self, subagent: str | None) -> bool:
         return self._told_of_loss.get(subagent) == self._sandbox.losses
@@ -152,6 +180,15 @@ class Workspace:
             else self._unfinished
         )
 
-    async def _record_start(self, key: str, instance: str) -> str | None:
-        database = self._database.statement_by_statement()
-        return await database.transact(workspaces.record_command, self._lease, key, instance, uuid.uuid4().hex)
+    async def _record_start(self, key: str, command: str, instance: str) -> str | None:
+        def record(connection: Connection, token: str) -> str | None:
+            audited = partial(self.trail.start_command, connection, key, command)
+            return workspaces.record_command(connection, self._lease, key, instance, token, audited)
+
+        return await self._database.in_one_statement().transact(record, uuid.uuid4().hex)
+
+
+def _incarnation(connection: Connection, lease: Lease) -> str:
+    row = threads.lock(connection, lease.thread_id)
+    fence.check(connection, lease)
+    return str(row and row.incarnation)

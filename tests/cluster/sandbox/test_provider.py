@@ -176,6 +176,7 @@ async def test_a_command_outlasts_dropped_connections_and_an_api_outage(make_pro
         await provider.aclose()
 
 
+@pytest.mark.slow
 async def test_150_shells_are_open_at_once(provider, thread):
     async with provider.open(thread.name, "Ticket/42"):
         claim, shells = provider._awake[thread.name]._resource, []

@@ -1,4 +1,7 @@
-"""A client for one namespace's SandboxThreads. It reads raw JSON, since the library's models cost 4 times the CPU."""
+"""A client for one namespace's SandboxThreads and warm Pods.
+
+It reads raw JSON, since the library's models cost 4 times the CPU.
+"""
 
 import asyncio
 import json
@@ -14,13 +17,15 @@ from pydantic.alias_generators import to_camel
 
 from threadyard.sandbox.protocol import SandboxUnavailable
 from threadyard.specs.base import JsonObject
-from threadyard.specs.sandboxthread import SandboxThreadSpec, SandboxThreadStatus
+from threadyard.specs.sandboxthread import FREE_PODS, SandboxThreadSpec, SandboxThreadStatus
 from threadyard.specs.status import API_VERSION
 from threadyard.specs.units import Retention, Time
 
 _REQUEST_SECONDS = 10
 # A watch that has gone quiet is then replaced.
 _WATCH_SECONDS = 30
+# Longer, since each watch begins with the whole pool.
+_POOL_WATCH_SECONDS = 300
 
 
 class ApiUnavailable(Exception):
@@ -41,6 +46,7 @@ class _Metadata(_Part):
     name: str
     generation: int
     resource_version: str
+    annotations: dict[str, str] = Field(default_factory=dict)
 
 
 class _Spec(_Part):
@@ -54,10 +60,37 @@ class SandboxThread(_Part):
     status: SandboxThreadStatus = Field(default_factory=SandboxThreadStatus)
 
 
+class _PodMetadata(_Part):
+    name: str
+    creation_timestamp: str
+    deletion_timestamp: str | None = None
+
+
+class _ContainerStatus(_Part):
+    name: str
+    ready: bool = False
+    id: str | None = Field(default=None, alias="containerID")
+
+
+class _PodStatus(_Part):
+    container_statuses: tuple[_ContainerStatus, ...] = ()
+
+
+class Pod(_Part):
+    metadata: _PodMetadata
+    status: _PodStatus = _PodStatus()
+
+    def ready_container(self, name: str) -> str | None:
+        """Its id, unless it is not ready or the Pod is being deleted."""
+        found = (each.id for each in self.status.container_statuses if each.name == name and each.ready)
+        return None if self.metadata.deletion_timestamp else next(found, None)
+
+
 class SandboxThreadApi:
     def __init__(self, configuration: Configuration, namespace: str) -> None:
         self._client = ApiClient(configuration)
         self._namespace = namespace
+        self._threads = f"/apis/{API_VERSION}/namespaces/{namespace}/sandboxthreads"
 
     async def aclose(self) -> None:
         await self._client.close()
@@ -73,12 +106,15 @@ class SandboxThreadApi:
             )
         return created
 
-    async def patch(self, name: str, spec: JsonObject, resource_version: str | None = None) -> SandboxThread | None:
-        precondition = {"metadata": {"resourceVersion": resource_version}} if resource_version else {}
-        return await self._call("PATCH", f"/{name}", {"spec": spec, **precondition})
+    async def patch(
+        self, name: str, spec: JsonObject, resource_version: str | None = None, annotations: JsonObject | None = None
+    ) -> SandboxThread | None:
+        metadata = {"resourceVersion": resource_version, "annotations": annotations}
+        given = {key: value for key, value in metadata.items() if value}
+        return await self._call("PATCH", f"/{name}", {"spec": spec, "metadata": given})
 
-    async def annotate(self, name: str, key: str, value: str) -> None:
-        await self._call("PATCH", f"/{name}", {"metadata": {"annotations": {key: value}}})
+    async def annotate(self, name: str, key: str, value: str) -> SandboxThread | None:
+        return await self._call("PATCH", f"/{name}", {"metadata": {"annotations": {key: value}}})
 
     async def remove_annotation(self, name: str, key: str, value: str) -> None:
         """Raises SandboxUnavailable if the annotation no longer has that value."""
@@ -94,7 +130,7 @@ class SandboxThreadApi:
             "resourceVersion": thread.metadata.resource_version,
             "timeoutSeconds": str(_WATCH_SECONDS),
         }
-        async with self._response("GET", "", None, query, _WATCH_SECONDS + _REQUEST_SECONDS) as response:
+        async with self._response("GET", self._threads, None, query, _WATCH_SECONDS + _REQUEST_SECONDS) as response:
             if not response.ok:
                 return
             async for line in response.content:
@@ -102,8 +138,23 @@ class SandboxThreadApi:
                     return
                 yield SandboxThread.model_validate(event["object"])
 
+    async def free_pods(self) -> AsyncGenerator[tuple[Pod, bool]]:
+        """Each Pod that no thread has, and then each change, with whether it is still such a Pod. It lapses in time."""
+        query = {"watch": "true", "labelSelector": FREE_PODS, "timeoutSeconds": str(_POOL_WATCH_SECONDS)}
+        path, rest = f"/api/v1/namespaces/{self._namespace}/pods", b""
+        async with self._response("GET", path, None, query, _POOL_WATCH_SECONDS + _REQUEST_SECONDS) as response:
+            if not response.ok:
+                return
+            # A Pod may be longer than the longest line that aiohttp reads.
+            async for data in response.content.iter_any():
+                *lines, rest = (rest + data).split(b"\n")
+                for event in map(json.loads, lines):
+                    if event["type"] not in ("ADDED", "MODIFIED", "DELETED"):
+                        return
+                    yield Pod.model_validate(event["object"]), event["type"] != "DELETED"
+
     async def _call(self, method: str, path: str, body: object = None) -> SandboxThread | None:
-        async with self._response(method, path, body, {}, _REQUEST_SECONDS) as response:
+        async with self._response(method, self._threads + path, body, {}, _REQUEST_SECONDS) as response:
             return SandboxThread.model_validate_json(await response.read()) if response.ok else None
 
     @asynccontextmanager
@@ -116,7 +167,7 @@ class SandboxThreadApi:
         content_type = patch_type if method == "PATCH" else "application/json"
         try:
             response = await client.call_api(
-                f"/apis/{API_VERSION}/namespaces/{self._namespace}/sandboxthreads{path}",
+                path,
                 method,
                 query_params=list(query.items()),
                 header_params={"Content-Type": content_type, "Accept": "application/json"},

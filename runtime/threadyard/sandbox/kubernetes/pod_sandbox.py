@@ -1,14 +1,16 @@
 """A sandbox in a Pod. It tells the operator of busy times and memory kills, and asks it why a container ended."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from threadyard.sandbox.kubernetes.api import ApiUnavailable, SandboxThreadApi
 from threadyard.sandbox.kubernetes.busy import BusyMark
+from threadyard.sandbox.kubernetes.egress import EgressRefusals
 from threadyard.sandbox.protocol import CommandResult, SandboxError
 from threadyard.sandbox.shell import Shell, ShellSandbox
+from threadyard.sandbox.shell.programs import Program
 from threadyard.specs.sandboxthread import OOM_KILLED_AT
 from threadyard.specs.units import format_time
 
@@ -18,10 +20,15 @@ _SECONDS = 2
 
 class PodSandbox(ShellSandbox):
     def __init__(
-        self, api: SandboxThreadApi, name: str, connect: Callable[[], Awaitable[Shell]], max_attach: timedelta
+        self,
+        api: SandboxThreadApi,
+        name: str,
+        connect: Callable[[], Awaitable[Shell]],
+        max_attach: timedelta,
+        refusals: EgressRefusals | None,
     ) -> None:
-        super().__init__(connect, max_attach)
-        self._api, self._name = api, name
+        super().__init__(connect, max_attach, spares=True)
+        self._api, self._name, self._refusals = api, name, refusals
         self._busy = BusyMark(api, name)
 
     async def run(self, key: str, command: str, timeout: timedelta) -> CommandResult:
@@ -37,6 +44,12 @@ class PodSandbox(ShellSandbox):
         with self._busy.held():
             await super().kill(key)
 
+    @asynccontextmanager
+    async def program(self, name: str) -> AsyncIterator[Program]:
+        with self._busy.held():
+            async with super().program(name) as program:
+                yield program
+
     async def aclose(self) -> None:
         await asyncio.gather(self._busy.aclose(), super().aclose())
 
@@ -47,6 +60,10 @@ class PodSandbox(ShellSandbox):
             if thread and (ended := thread.status.last_termination) and ended.container_id == instance_id:
                 return ended.message
         return ""
+
+    async def _provider_notice(self, seconds: float) -> str | None:
+        refused = await self._refusals.of(self._name, seconds) if self._refusals else []
+        return "".join(f"[{message}]\n" for message in refused)
 
     async def _report_oom_kill(self) -> None:
         with suppress(ApiUnavailable, SandboxError, TimeoutError):

@@ -7,6 +7,8 @@
 # jobs/ID.command  the text          .limit  the timeout        .pid   process group, supervisor and boot
 #        .out .err the output        .*.cut  bytes left out     .stop  the exit code of a forced end
 #        .exit     the exit code
+#
+# A replica of an earlier release reads and writes the same files, so their names and contents stay as they are.
 
 make_scratch() {
     set -- "$scratch/claims" "$scratch/jobs" "$scratch/drafts"
@@ -56,14 +58,20 @@ run() {
     [ -d "$root" ] || fail "$root no longer exists" || return
     if reserve ''; then
         printf %s "$4" >"$job.command" && echo "$seconds" >"$job.limit" || return
-        launch
-    elif [ ! -e "$scratch/claims/$id" ]; then
+        run_in_spare || run_here || return
+        report_short || report "$1" || return
+    elif [ -e "$scratch/claims/$id" ]; then
+        report "$1" || return
+    else
         fail "$scratch is full or read-only"
         return
     fi
-    report "$1" || return
     # One id in sixteen.
-    case $id in *0) (leave_channel && sweep &) ;; esac
+    case $id in *0) (leave_shell && sweep &) ;; esac
+}
+
+run_here() {
+    { launch; await_short "$job"; } 8>>"$job.out" 5>>"$job.err"
 }
 
 # run_again WITNESS ID SECONDS KEEP_BYTES COMMAND
@@ -78,19 +86,26 @@ leave_channel() {
     exec </dev/null >/dev/null 2>&1 9>&-
 }
 
+# For a process that has no part in a command's input or output.
+leave_shell() {
+    leave_channel
+    exec 3>&- 4>&- 5>&- 6>&- 7>&- 8>&-
+}
+
 # Returns when the command has ended. Nothing in here holds the channel, so all of it outlives this shell.
 # The command has no `&` among its ancestors, which would make it ignore SIGINT.
+# The caller opens .out on 8, and .err on 5.
 launch() {
     {
-        exec 3>&1
+        exec 3>&1 8>&-
         leave_channel
-        supervise | record "$job.err"
-    } | record "$job.out"
+        supervise | record err 5
+    } | record out 8
 }
 
 supervise() {
-    exec 4>&1 >/dev/null
-    (exec 3>&- 4>&- && watch_clock) &
+    exec 4>&1 >/dev/null 5>&-
+    is_spare || leave_to_watchdog || start_timer
     (
         exec >&3 2>&4 3>&- 4>&-
         # Where `pip install --user` puts programs. Last, so that no file in the workspace replaces an allowed command.
@@ -98,57 +113,56 @@ supervise() {
         cd "$root" && exec_in_new_group "$interpreter" -c "$prelude" "$interpreter" "$job" "$boot"
     )
     code=$?
+    learn_job || return
     [ -f "$job.stop" ] && read -r code <"$job.stop"
     has_group || true >"$job.pid"
     echo "$code" >"$job.exit"
-    kill "$!"
+    cancel_timer
     # A background process may hold the pipes open for good, so a mark ends the output.
     end_mark >&3
     end_mark >&4
 }
 
 end_mark() {
-    printf '[end %s]' "$id"
+    printf '[end %s]\n' "$id"
 }
 
-watch_clock() {
-    trap 'kill -KILL $!; exit' TERM
-    # A sleep that someone killed is not a timeout.
-    while LC_ALL=C sleep "$seconds" & do
-        wait "$!" && break
-        [ "$?" -gt 128 ] || return
-    done
-    [ -e "$job.exit" ] || stop "$id" 124
-}
-
+# record STREAM DESCRIPTOR
 record() {
-    exec 5<&0 3>&-
+    exec 4<&0 3>&-
     leave_channel
-    pump "$1" <&5 &
+    exec 3>&"$2" 5>&- 8>&-
+    pump "$1" <&4 4<&- &
 }
 
-# Copies its input to a file, cutting out the middle as it grows. Of the usual tools only dd writes what it has read
+# Copies its input to the file on 3, cutting out the middle as it grows. Of the usual tools only dd writes what it has read
 # at once and stops at a bound. One round moves at most 512 KiB, and always more than a pipe held when it began.
 pump() {
     cut=0 last_round=
     until [ "$last_round" ]; do
         [ -e "$job.exit" ] && last_round=yes
-        counts=$(LC_ALL=C dd bs=16384 count=32 2>&1 >>"$1") || exec cat
+        counts=$(LC_ALL=C dd bs=16384 count=32 2>&1 >&3) || {
+            # What kills a spare's dd must not cost a later command its output.
+            [ "$?" -gt 128 ] && ! learn_job && continue
+            exec cat
+        }
         # After any warning comes "WHOLE+PARTIAL records in". Fewer than were asked for means that the input ended.
         counts=${counts%% records in*}
         counts=${counts##*[!0-9+]}
         [ $((${counts%+*} + ${counts#*+})) -eq 32 ] || return
+        learn_job && name_output
         [ -e "$job.exit" ] && continue
-        size=$(wc -c <"$1")
+        file=$job.$1
+        size=$(wc -c <"$file")
         if [ $((size)) -gt $((2 * keep)) ]; then
-            { head -c "$keep" "$1" && tail -c "$keep" "$1"; } >"$1.new" || exec cat
+            { head -c "$keep" "$file" && tail -c "$keep" "$file"; } >"$file.new" || exec cat
             cut=$((cut + size - 2 * keep))
             # Before the move: output.sh relies on this order.
-            echo "$cut" >"$1.cut"
-            mv -f "$1.new" "$1" || exec cat
+            echo "$cut" >"$file.cut"
+            { mv -f "$file.new" "$file" && command exec 3>>"$file"; } || exec cat
         fi
     done
-    end_mark >>"$1"
+    end_mark >&3
     # A background process must neither block nor get SIGPIPE.
     exec cat
 }
@@ -195,6 +209,7 @@ report() {
     if reserve fenced || [ -s "$scratch/claims/$id" ]; then
         add_field unknown
     elif [ -s "$job.exit" ]; then
+        name_output
         send_streams
         add_field 'done'
         add_number "$job.exit"
@@ -228,11 +243,16 @@ add_number() {
 sweep() {
     cd "$scratch/jobs" || return
     # shellcheck disable=SC2012 # The names are hexadecimal.
-    ls -t -- *.exit | tail -n +65 | while read -r file; do
-        job=./${file%.exit}
-        has_group && continue
-        echo swept >"../claims/$job"
-        rm -f "$job".*
-    done
+    ls -t -- *.exit | tail -n +65 | {
+        set --
+        while [ "$#" -lt 1000 ] && read -r file; do
+            job=./${file%.exit}
+            has_group && continue
+            echo swept >"../claims/$job"
+            set -- "$@" "$job".*
+            ! find_spare || set -- "$@" "$its_spare".*
+        done
+        [ "$#" -eq 0 ] || rm -f "$@"
+    }
     find "$scratch/claims" -type f -mtime +7 -exec rm -f {} +
 }

@@ -18,6 +18,8 @@ from threadyard.timeouts import loop_timeout
 REPLY_SECONDS = 30.0
 _SMALL_REPLY_BYTES = 64 * 1024
 _STATUS_DIGITS = 3
+# How long the commands of a container share one `sleep`. See timeouts.sh.
+_WATCHDOG_SECONDS = 20
 _SCRIPT = b"".join(file.read_bytes() for file in files(__package__).iterdir() if file.name.endswith(".sh"))
 # A container's scratch folder. It is not in /tmp, which commands clean.
 SCRATCH = "/run/threadyard"
@@ -78,6 +80,8 @@ def _split(received: bytearray, start: int, end: int, separator: bytes) -> Itera
 
 
 class Shell:
+    """A connection to one `sh` in a sandbox. Make it with `Shell.start`, for a `ShellSandbox` to use."""
+
     def __init__(self, channel: Channel, workspace_id: str, instance_id: str) -> None:
         self._channel = channel
         self.workspace_id = workspace_id
@@ -101,7 +105,8 @@ class Shell:
         earlier = _EARLIER_SCRATCH if shell.in_container else scratch
         try:
             words = ("hello", root, scratch, file_name(instance_id), shell.witness, earlier, int(shell.in_container))
-            reply = await shell.request(*words, preamble=_SCRIPT)
+            # A watchdog outlives its commands, which nobody expects of a process on their own machine.
+            reply = await shell.request(*words, _WATCHDOG_SECONDS if shell.in_container else 0, preamble=_SCRIPT)
             if reply.failure is not None:
                 raise SandboxUnavailable(
                     f"The sandbox cannot run commands: {reply.failure}. "
@@ -135,11 +140,27 @@ class Shell:
         """Call a function of the .sh files. Any exception, a cancellation too, leaves the shell closed."""
         nonce = secrets.token_hex(12).encode()
         line = b"request %s %s\n" % (nonce, shlex.join(map(str, words)).encode())
+        return await self._exchange(nonce, preamble + line, seconds, max_bytes, payload)
+
+    async def ping(self, seconds: float) -> None:
+        """Raises ShellLost unless the shell answers."""
+        nonce = secrets.token_hex(12).encode()
+        await self._exchange(nonce, b"ping %s\n" % nonce, seconds, 0, b"")
+
+    async def start_spare(self, keep_bytes: int) -> None:
+        """Have the next command's processes started, without waiting. A failure shows at the next request."""
+        try:
+            async with loop_timeout(REPLY_SECONDS):
+                await self._channel.send(b"start_spare %s %d\n" % (secrets.token_hex(12).encode(), keep_bytes))
+        except (ShellLost, OSError):
+            await self.aclose()
+
+    async def _exchange(self, nonce: bytes, message: bytes, seconds: float, max_bytes: int, payload: bytes) -> Reply:
         self.acknowledged = False
         try:
             try:
                 async with loop_timeout(seconds):
-                    await self._channel.send(preamble + line)
+                    await self._channel.send(message)
                     return await self._read_reply(nonce, max_bytes + _SMALL_REPLY_BYTES, payload)
             except TimeoutError:
                 raise NoReply(f"its shell did not answer within {seconds:g}s") from None

@@ -1,10 +1,11 @@
 """Read, write and list a sandbox's files, as requests to the functions of files.sh."""
 
+import asyncio
 import posixpath
 import re
 import secrets
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -28,6 +29,7 @@ MAX_LISTING_BYTES = 4 * 1024 * 1024
 
 _SLOWEST_BYTES_PER_SECOND = 256 * 1024
 _MAX_TRANSFER_SECONDS = 600.0
+_CLEANUP_SECONDS = 5.0
 # By the causes that files.sh gives.
 _FILE_ERRORS: dict[str, type[FileError]] = {
     "there is no such file": FileMissing,
@@ -53,7 +55,20 @@ class ShellFiles:
             drafts.insert(0, secrets.token_hex(12))
             succeeded(await change(shell, partial(_write, shell, absolute, content, drafts)))
 
-        await self.do("write", path, fenced)
+        try:
+            await self.do("write", path, fenced)
+        except asyncio.CancelledError:
+            if drafts:
+                await asyncio.shield(self.remove_draft(path, drafts[0]))
+            raise
+
+    async def remove_draft(self, path: str, draft: str) -> None:
+        """Clean up after a write that was cut short, which a shell that is killed cannot do itself."""
+        # If the sandbox has died, the next write to the folder removes it.
+        with suppress(SandboxError, ShellLost, TimeoutError):
+            check_path("write", path)
+            async with asyncio.timeout(_CLEANUP_SECONDS), self.pool.lease() as shell:
+                await shell.request("remove_draft", posixpath.join(shell.root, path), draft)
 
     async def list(self, path: str) -> list[str]:
         return await self.do("list", path, _list)

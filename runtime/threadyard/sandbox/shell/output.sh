@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154 # scratch is set in requests.sh.
-# Read a running command's output from the files that commands.sh writes. Nothing here changes anything.
+# Read a running command's output from the files that commands.sh writes. Nothing here changes their content.
 # An offset counts every byte that the command has printed to a stream, those that were cut out of its file too.
 
 # await_output ID OUT_OFFSET ERR_OFFSET MOST_BYTES PAUSE LOOKS
@@ -8,6 +8,7 @@
 await_output() {
     job=$scratch/jobs/$1 looks=$6 last_look='' found_output=''
     while [ "$looks" -gt 0 ] && [ ! -e "$job.exit" ]; do
+        name_output
         # One process for both files, and unlike BusyBox's wc it does not read them.
         look=$(ls -lni "$job.out" "$job.err")
         if [ "$look" != "$last_look" ]; then

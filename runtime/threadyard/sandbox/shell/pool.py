@@ -56,7 +56,7 @@ class ShellPool:
             shell = self._idle.pop()
             self._open.discard(shell)
             with suppress(ShellLost):
-                await shell.request("true", seconds=_PING_SECONDS)
+                await shell.ping(_PING_SECONDS)
                 self._open.add(shell)
                 return shell
         return None

@@ -16,6 +16,12 @@ request() {
     printf '%s%s>%03d' "$last_fields" "$nonce" "$?"
 }
 
+# ping NONCE
+# An empty reply, in one write.
+ping() {
+    printf '%s<%s>000' "$1" "$1"
+}
+
 next_field() {
     printf '%s|' "$nonce"
 }
@@ -32,7 +38,7 @@ fail() {
     return 1
 }
 
-# hello WORKSPACE SCRATCH INSTANCE WITNESS EARLIER_SCRATCH IN_CONTAINER
+# hello WORKSPACE SCRATCH INSTANCE WITNESS EARLIER_SCRATCH IN_CONTAINER WATCHDOG_SECONDS
 # Replies with the workspace's canonical path, this boot, and the boot that first went by the name INSTANCE.
 hello() {
     cd -P "$1" || return
@@ -44,6 +50,8 @@ hello() {
     [ -e "$5" ] || ln -s "$scratch" "$5" 2>/dev/null
     choose_programs || return
     [ "$6" = 0 ] || name_user
+    # shellcheck disable=SC2034 # timeouts.sh reads it.
+    watchdog_seconds=$7
     # It lies among the reservations, so that whatever removes them removes it.
     true >"$scratch/claims/$4"
     # A process id means something only within one boot of the machine, and of the container.

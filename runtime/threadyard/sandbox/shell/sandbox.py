@@ -9,6 +9,7 @@ from functools import partial
 from time import monotonic
 
 from threadyard.sandbox.protocol import (
+    HOUSEKEEPING,
     TIMEOUT_EXIT_CODE,
     CommandResult,
     OutcomeUnknown,
@@ -26,6 +27,7 @@ from threadyard.sandbox.shell.fenced import change, prefix_for
 from threadyard.sandbox.shell.files import ShellFiles, unfit
 from threadyard.sandbox.shell.output import OutputWatch, OutputWatches
 from threadyard.sandbox.shell.pool import ShellPool
+from threadyard.sandbox.shell.programs import Program
 from threadyard.sandbox.shell.reports import KEEP_BYTES, MAX_STREAM_BYTES, Running, Unsettled, oom_notice, parse_report
 
 MAX_COMMAND_BYTES = 4 * 1024 * 1024
@@ -43,9 +45,17 @@ class ShellSandbox:
     """`connect` opens one more shell in the sandbox, waiting for it if need be.
 
     An attached command's timeout is read from the sandbox, so it is believed only up to `max_attach`.
+    With `spares`, each command is followed by starting the next one's processes. That pays if shells stay open.
     """
 
-    def __init__(self, connect: Callable[[], Awaitable[Shell]], max_attach: timedelta = timedelta(hours=1)) -> None:
+    def __init__(
+        self,
+        connect: Callable[[], Awaitable[Shell]],
+        max_attach: timedelta = timedelta(hours=1),
+        *,
+        spares: bool = False,
+    ) -> None:
+        self._spares = spares
         self._pool = ShellPool(connect)
         self.files = ShellFiles(self._pool)
         """For Threadyard's own use."""
@@ -55,6 +65,11 @@ class ShellSandbox:
     async def ensure_connected(self, *, afresh: bool = False) -> None:
         """Open a shell unless one is open, or with `afresh` in any case. Call it before handing the sandbox out."""
         await self._pool.ensure_connected(afresh=afresh)
+
+    async def ensure_fenced(self) -> None:
+        """Put the current fence's token in the sandbox now, which the first change would otherwise wait for."""
+        async with self._pool.lease() as shell:
+            await prefix_for(shell)
 
     async def aclose(self) -> None:
         """Close the shells. Commands go on."""
@@ -79,9 +94,11 @@ class ShellSandbox:
         if problem := unfit(command, MAX_COMMAND_BYTES):
             raise SandboxError(f"The command was not run: it {problem}.")
         with self._watches.watch(job := file_name(key)) as watch:
-            return await self._run(job, command, max(timeout.total_seconds(), 0.001), watch)
+            began = monotonic()
+            shell, result = await self._run(job, command, max(timeout.total_seconds(), 0.001), watch)
+            return await self._explained(key, shell, result, watch, began)
 
-    async def _run(self, job: str, command: str, seconds: float, watch: OutputWatch) -> CommandResult:
+    async def _run(self, job: str, command: str, seconds: float, watch: OutputWatch) -> tuple[Shell, CommandResult]:
         words, patience = (job, f"{seconds:.3f}", KEEP_BYTES, command), seconds + _GRACE_SECONDS
         async with self._pool.lease() as shell:
             try:
@@ -91,6 +108,9 @@ class ShellSandbox:
             deadline = monotonic() + patience
             watch.start()
             reply = await _start(shell, patience, "run", *words)
+            if reply and self._spares:
+                # Only now, or starting them would compete with the reply on its way out of the node.
+                await shell.start_spare(KEEP_BYTES)
         if reply and reply.failure is not None:
             raise SandboxUnavailable(f"The command was not run: {reply.failure}.")
         if reply is None and not shell.acknowledged:
@@ -102,13 +122,19 @@ class ShellSandbox:
             watch.finish(reply.fields)
         else:
             result = await self._follow(job, shell, deadline, watch)
-        return await self._explained(job, shell, result, watch)
+        return shell, result
 
     async def attach(self, key: str) -> CommandResult:
-        job, shell = file_name(key), self._pool.newest
+        job, shell, began = file_name(key), self._pool.newest, monotonic()
         with self._watches.watch(job) as watch:
             watch.start()
-            return await self._explained(job, shell, await self._follow(job, shell, None, watch), watch)
+            return await self._explained(key, shell, await self._follow(job, shell, None, watch), watch, began)
+
+    @asynccontextmanager
+    async def program(self, name: str) -> AsyncIterator[Program]:
+        """One use of a program that keeps running between uses, for as long as the sandbox is awake."""
+        async with self._pool.lease() as shell:
+            yield Program(shell, name)
 
     async def why_ended(self, instance_id: str) -> str:
         """A sentence on why an earlier instance's processes were lost, if the provider can tell."""
@@ -142,21 +168,35 @@ class ShellSandbox:
         if failure is not None:
             raise SandboxError(f"The sandbox could not end the command: {failure}.")
 
-    async def _explained(self, job: str, first: Shell, result: CommandResult, watch: OutputWatch) -> CommandResult:
-        """Add a notice to a command's result if the kernel has killed a process for memory."""
+    async def _explained(
+        self, key: str, first: Shell, result: CommandResult, watch: OutputWatch, began: float
+    ) -> CommandResult:
+        """Add to a command's result what its own output cannot say."""
+        notices = [await self._oom_notice(file_name(key), first, result)]
+        if not key.startswith(HOUSEKEEPING):
+            notices.append(await self._provider_notice(monotonic() - began))
+        for notice in filter(None, notices):
+            separator = "\n" if result.stderr and not result.stderr.endswith("\n") else ""
+            watch.tell("stderr", separator + notice)
+            result = replace(result, stderr=result.stderr + separator + notice)
+        return result
+
+    async def _oom_notice(self, job: str, first: Shell, result: CommandResult) -> str | None:
+        """A notice if the kernel has killed a process for memory."""
         # A parent such as make exits with a code of its own, and a pipeline with its last program's.
         if not (first.in_container and (result.exit_code != 0 or "Killed" in result.stderr)):
-            return result
+            return None
         notice = None
         with suppress(SandboxError):
             async with self._lease_again(first) as shell:
                 notice = oom_notice((await shell.request("oom_kill", job, _CGROUP, seconds=_SETTLE_SECONDS)).fields)
-        if notice is None:
-            return result
-        await self._report_oom_kill()
-        separator = "\n" if result.stderr and not result.stderr.endswith("\n") else ""
-        watch.tell("stderr", separator + notice)
-        return replace(result, stderr=result.stderr + separator + notice)
+        if notice is not None:
+            await self._report_oom_kill()
+        return notice
+
+    async def _provider_notice(self, seconds: float) -> str | None:
+        """What else the provider has to say of a command that ran for the last `seconds`."""
+        return None
 
     async def _report_oom_kill(self) -> None:
         """For a provider that has someone else to tell."""

@@ -8,12 +8,12 @@ import posixpath
 import re
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from threadyard.sandbox.protocol import FileError, SandboxError
+from threadyard.sandbox.protocol import FileError
 from threadyard.sandbox.shell.connection import Reply, Shell
 from threadyard.sandbox.shell.fenced import prefix_for
 from threadyard.sandbox.shell.files import ShellFiles, check_path, explained, succeeded, transfer_seconds
@@ -22,7 +22,6 @@ BLOCK_BYTES = 4 * 1024 * 1024
 
 _READ_BYTES = 128 * 1024
 _REMOVAL_SECONDS = 300.0
-_CLEANUP_SECONDS = 5.0
 
 
 class Block(NamedTuple):
@@ -75,8 +74,7 @@ async def upload(files: ShellFiles, path: str, content: AsyncIterable[bytes]) ->
                 await transfer.request("add_to_draft", len(block), payload=block)
             await transfer.request("finish_write", 0, "")
     except BaseException:
-        # A shell that is killed cannot do it itself.
-        await asyncio.shield(_remove_draft(files, path, draft))
+        await asyncio.shield(files.remove_draft(path, draft))
         raise
 
 
@@ -166,10 +164,3 @@ async def _in_blocks(parts: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
             yield block
     if size:
         yield b"".join(gathered)
-
-
-async def _remove_draft(files: ShellFiles, path: str, draft: str) -> None:
-    # If the sandbox has died, the next write to the folder removes it.
-    with suppress(SandboxError, TimeoutError):
-        async with asyncio.timeout(_CLEANUP_SECONDS), _Transfer.on(files, "write", path) as transfer:
-            await transfer.request("remove_draft", transfer.absolute, draft)
