@@ -1,6 +1,7 @@
 """What recall finds with keywords alone, and with a real small embedding model beside them."""
 
 import random
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy
@@ -33,13 +34,22 @@ class MiniLM(Embeddings):
         self._session = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
 
     def embed_query(self, text: str) -> list[float]:
-        encoded = self._tokenizer.encode(text, padding=None)
-        ids = numpy.array([encoded.ids], numpy.int64)
-        given = {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "token_type_ids": numpy.zeros_like(ids)}
-        return [float(value) for value in self._session.run(None, given)[0][0].mean(axis=0)]
+        return self.embed_documents([text])[0]
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
-        return [self.embed_query(text) for text in texts]
+        # Texts of one length in tokens make a batch that needs no padding.
+        tokens = {text: self._tokenizer.encode(text, padding=None).ids for text in texts}
+        vectors: dict[str, list[float]] = {}
+        for _, group in groupby(sorted(tokens, key=lambda text: len(tokens[text])), lambda text: len(tokens[text])):
+            while batch := list(islice(group, 32)):
+                vectors |= zip(batch, self._embed([tokens[text] for text in batch]), strict=True)
+        return [vectors[text] for text in texts]
+
+    def _embed(self, batch: list[list[int]]) -> list[list[float]]:
+        ids = numpy.array(batch, numpy.int64)
+        given = {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "token_type_ids": numpy.zeros_like(ids)}
+        vectors: list[list[float]] = self._session.run(None, given)[0].mean(axis=1).tolist()
+        return vectors
 
 
 async def recall_at_8(database: Database, model: Embeddings) -> dict[tuple[str, str], float]:

@@ -5,6 +5,8 @@ from pydantic import ValidationError
 
 from tests.memory.making import NOW, record, seed
 from threadyard.memory import BrowseQuery, InvalidCursor
+from threadyard.memory.records import row_of
+from threadyard.storage.tables import memories
 
 RECORDS = [
     record("École 100%", 0, id="a", namespace="tenant=a|user=1", confidence=0.2),
@@ -87,3 +89,32 @@ async def test_a_cursor_walks_any_order_once_and_belongs_to_its_query(database, 
 def test_a_bad_query_is_refused(query):
     with pytest.raises(ValidationError):
         BrowseQuery.model_validate(query)
+
+
+async def test_words_filter_before_the_limit_and_the_facets_count_the_same_records(database, store):
+    def some(count, content, **fields):
+        return [record(content, namespace=f"tenant={n % 3}", **fields) for n in range(count)]
+
+    await seed(database, *some(60, "Refund due"), *some(6, "due: refund", days=9, source={"type": "run"}))
+    await seed(database, *some(3, "refunds due"), *some(3, "refund"))
+
+    first = await store.browse(BrowseQuery(query="due REFUND", facets=True))
+    rest = await store.browse(BrowseQuery(query="due REFUND", cursor=first.continuation))
+    narrowed = await store.of_tenant("1").browse(BrowseQuery(query="refund", source_type="run", facets=True))
+
+    assert (first.total, len({each.id for each in first.records + rest.records})) == (66, 66)
+    assert first.facets.by_source_type == {"human": 60, "run": 6}
+    assert (len(narrowed.records), narrowed.total, narrowed.facets.by_namespace) == (2, 2, {"tenant=1": 2})
+    assert (await store.browse(BrowseQuery(query="* &"))).total == 0
+    with pytest.raises(InvalidCursor):
+        await store.browse(BrowseQuery(query="due", cursor=first.continuation))
+
+
+async def test_a_search_says_how_many_namespaces_it_left_out(database, store):
+    rows = [row_of(record("a b c d", namespace=f"user={n}")) for n in range(1002)]
+    insert = memories.insert().values(reflected=False, embedding_model="")
+    await database.transact(lambda connection: connection.execute(insert, rows).close())
+
+    page = await store.browse(BrowseQuery(query="a b c d", facets=True))
+
+    assert (page.total, page.facets.total, page.unsearched_namespaces) == (1000, 1000, 2)

@@ -31,11 +31,20 @@ def store(database):
 
 @pytest.fixture
 def distill(database, store):
-    return lambda which, model, **config: Distiller(database, store, Distill(**config)).run(which, model, now=NOW)
+    return lambda which, model, **config: Distiller(store, Distill(**config)).run(which, model, now=NOW)
 
 
 def episodes(count, days):
     return [record(f"episode {days} {n:02}", days - n / 1000, kind="episodic") for n in range(count)]
+
+
+async def test_a_summary_still_carries_a_fact_once_its_episodes_have_expired(database, store, distill):
+    writer = record("she said so", 21, kind="episodic", data={"remembered": ["fact"]})
+    await seed(database, record("Ann drinks tea", id="fact"), writer, *episodes(4, 21))
+    await distill("consolidate", Model("Ann spoke of tea."))
+
+    assert (await store.prune(now=NOW + timedelta(days=8))).deleted_expired == 5
+    assert [each.content for each in await store.carriers("fact")] == ["Ann spoke of tea."]
 
 
 async def test_two_consolidations_at_once_and_another_after_make_one_summary(database, store, distill):

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from importlib import import_module
 
 import pytest
@@ -12,6 +14,8 @@ from threadyard.memory.vectors import require_pgvector
 @pytest.fixture(scope="module")
 def quality():
     pytest.importorskip("onnxruntime", reason="onnxruntime is missing. Where it has a build, run `make venv-bench`.")
+    # Another process downloads the model, since this one trusts no public certificate authority.
+    subprocess.run([sys.executable, "-c", "from benchmarks.memory.quality import MiniLM; MiniLM()"], check=True)
     return import_module("benchmarks.memory.quality")
 
 

@@ -223,5 +223,83 @@ async def test_the_command_line_and_the_schedule_beside_a_running_server(start_s
     assert "OPENAI_API_KEY is not set" in run("consolidate", status=2, key=None)
     assert "Wrote 1" in run("consolidate")
     assert "One \\x1b[2J week." in run("list", "--status", "active")
+    [summary] = json.loads(run("search", "week", "--status", "active", "--json"))
+    assert run("forget", summary["id"], "--carriers", "--dry-run").count("It ran.") == 5
     assert "Erased 7" in run("erase", "acme", "--yes")
     assert "No record has the id" in run("inspect", insight["id"], status=2)
+
+
+@pytest.mark.parametrize("writes", ["ask", "candidate"])
+async def test_a_fact_that_is_forgotten_with_its_carriers_reaches_no_prompt(serve, scripted, writes):
+    scripted.add(Script().user("good day").reply("Hi."))
+    async with serve(writes=writes, episodes={"enabled": True}) as api:
+        api.headers["x-admin"] = ""
+        await api.turn("unrelated", "good day")
+        for n, value in enumerate(["tea", "coffee", "coffee"]):
+            if questions := (await api.turn(f"t{n}", f"she drinks {value}")).all("interrupt"):
+                await api.resume(f"t{n}", questions, "once")
+            for candidate in await everything(api, status="candidate"):
+                await api.post(f"/memory/candidates/{candidate['id']}/approve")
+        [coffee] = await everything(api, kind="semantic", status="active")
+        path = f"/memory/records/{coffee['id']}"
+
+        carriers = (await api.get(f"{path}/carriers")).json()["carriers"]
+        assert sorted(each["kind"] for each in carriers) == ["episodic"] * 3 + ["semantic"]
+        assert code(await api.get(f"{path}/carriers", headers={"x-tenant": "other"})) == (404, "record_not_found")
+        assert (await api.delete(path, params={"carriers": True})).status_code == 204
+
+        await api.turn("later", "good day")
+        shown = prompt(asked(scripted, "good day")[-1])
+        assert "run ok: good day" in shown
+        assert "drinks" not in shown
+
+
+async def test_episodes_leave_facts_their_share_of_the_prompt(serve, scripted):
+    scripted.add(Script().user("how now").reply("Hi."))
+    async with serve(writes="auto", episodes={"enabled": True}, indexMaxEntries=2) as api:
+        await api.turn("t", "she drinks tea")
+        for n in range(3):
+            await api.turn(f"t{n}", "how now")
+
+    shown = prompt(asked(scripted, "how now")[-1])
+    assert (shown.count("Ann drinks tea"), shown.count("run ok: ")) == (1, 1)
+
+
+RESOLVING = {
+    CODER_FILE: AGENT,
+    "src/middleware.py": MIDDLEWARE.replace("allow(tenant", 'allow({"project": headers.get("x-project")}, tenant'),
+    "src/app/coder/memory.py": """\
+from pydantic import create_model
+
+from threadyard import Memory
+
+WRONG = {"tenant": {"workspace": "a", "tenant": "other"}, "nothing": {}, "empty": {"workspace": ""}, "none": None}
+
+
+def resolve(request):
+    project = request.context["project"].lower()
+    return WRONG.get(project, {"workspace": project})
+
+
+Fact = create_model("Fact", subject=str, predicate=str, value=str)
+memory = Memory(schema=Fact, scope=["workspace", "tenant"], resolve_scope=resolve)
+""",
+}
+
+
+async def test_a_function_divides_a_tenants_memory_and_a_wrong_answer_fails_the_run(serve, scripted):
+    async with serve(files=RESOLVING, writes="auto", episodes={"enabled": True}) as api:
+        calls = len(scripted.requests)
+        assert "resolve_scope raised AttributeError" in (await api.turn("t", "she drinks tea")).output["error"]
+        for wrong in ("tenant", "nothing", "empty", "none"):
+            api.headers["x-project"] = wrong
+            assert "resolve_scope must return" in (await api.turn(wrong, "she drinks tea")).output["error"]
+        assert (len(scripted.requests), await everything(api)) == (calls, [])
+
+        api.headers["x-project"] = "a|tenant=other"
+        await api.turn("writing", "she drinks tea")
+        own = (await api.post("/memory/browse", headers={"x-admin": ""})).json()["records"]
+        assert [each["namespace"] for each in own] == ["workspace=a%7Ctenant%3Dother|tenant=acme"] * 2
+        assert "Ann drinks tea" in await recalled(api)
+        api.headers["x-project"] = "b"
+        assert await recalled(api, "elsewhere") == []

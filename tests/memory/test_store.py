@@ -6,10 +6,13 @@ from datetime import timedelta
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sqlalchemy import select
 
 from tests.memory.making import HOME, NOW, fact, recall, record, seed
 from threadyard.memory import BrowseQuery, NoSuchRecord, NotACandidate, namespace, writing
 from threadyard.memory.namespaces import tenant_of
+from threadyard.memory.records import column
+from threadyard.memory.vectors import Embedding
 from threadyard.memory.writing import Contradiction, Draft
 
 IDENTITY = ("subject", "predicate")
@@ -75,6 +78,7 @@ async def test_only_active_unexpired_records_of_the_namespace_kind_and_window_ar
         ("ÉCOLE", "école"),
         ("e\u0301cole", "ecole"),
         ("Straße", "STRASSE"),
+        ("Łódź", "lodz"),
         ("МОСКВА", "москва"),
         ("ΟΔΌΣ", "οδος"),
         ("東京都に住んでいる", "東京"),
@@ -170,3 +174,78 @@ async def test_a_tenants_view_has_only_its_own_and_erasing_takes_all_that_it_wro
     assert await store.erase("acme") == 2
     assert (await store.browse(BrowseQuery())).records == [theirs]
     assert not any(b"confidential" in file.read_bytes() for file in tmp_path.glob("threadyard.db*"))
+
+
+async def test_approving_new_wording_keeps_it_under_the_facts_id_with_its_terms_and_embedding(database, store):
+    known = fact("tea", days=3)
+    reworded = fact("tea", status="candidate", tags=["new"]).model_copy(update={"content": "Ann loves a cuppa"})
+    for each, values in ((known, [1.0, 0.0]), (reworded, [0.0, 1.0])):
+        await database.transact(writing.put, Draft(each, IDENTITY, Embedding("m", values)))
+    stored = select(column.embedding)
+    wanted = await database.transact(lambda connection: connection.scalar(stored.where(column.id == reworded.id)))
+
+    outcome = await store.approve(reworded.id)
+
+    assert (outcome.action, outcome.record.id, outcome.record.created_at) == ("deduped", known.id, known.created_at)
+    assert (await recall(store, "cuppa", tags=["new"]), await recall(store, "drinks")) == (["Ann loves a cuppa"], [])
+    assert await database.transact(lambda connection: connection.scalars(stored).all()) == [wanted]
+
+
+async def test_carriers_are_versions_episodes_and_what_was_distilled_from_them_in_one_namespace(database, store):
+    def derived(name, **data):
+        return record(name, id=name, kind="episodic", data=data, source={"type": "run"})
+
+    remembered = {"source": {"type": "tool", "id": "remember"}}
+    older_release = derived("unlinked", toolsUsed=["remember"]).model_copy(update={"effective_at": NOW - timedelta(1)})
+    carrying = [
+        fact("milk", id="earlier", days=5, status="superseded"),
+        fact("tea", id="copy", status="candidate"),
+        derived("episode", remembered=["earlier"]),
+        derived("summary", derivedFrom=["episode", "unrelated"]),
+        derived("insight", derivedFrom=["summary"]),
+        older_release,
+    ]
+    staying = [
+        fact("rum", status="candidate"),
+        derived("unrelated", remembered=[], toolsUsed=["remember"]),
+        record("a model's claim", kind="episodic", data={"derivedFrom": ["tea"]}, **remembered),
+        record("another tenant's", kind="episodic", data={"derivedFrom": ["tea"]}, namespace=f"{HOME}2"),
+    ]
+    for each in (fact("tea", id="tea", **remembered), *carrying, *staying):
+        await store.put(each)
+
+    assert {each.id for each in await store.carriers("tea")} == {each.id for each in carrying}
+    assert [each.id for each in await store.carriers("summary")] == ["insight"]
+    with pytest.raises(NoSuchRecord):
+        await store.of_tenant("acme2").carriers("tea")
+    await store.of_tenant("acme").forget("tea", carriers=True)
+    assert {each.id for each in (await store.browse()).records} == {each.id for each in staying}
+
+
+async def test_an_edited_fact_keeps_its_identity_and_its_writer(database, store):
+    shared = record("Size is 4", id="size", namespace="route=/shared", data={"name": "size", "value": 4})
+    await database.transact(writing.put, Draft(shared, ("name",), Embedding("m", [1.0]), tenant="acme"))
+    with pytest.raises(ValueError, match="Pass the `identity`"):
+        await store.update("size", data={"name": "size", "value": 5})
+    with pytest.raises(ValueError, match="namespace cannot be changed"):
+        await store.update("size", namespace=HOME)
+
+    edited = await store.update("size", identity=["name"], content="Width is 5", data={"name": "width", "value": 5})
+
+    assert (edited.created_at, edited.updated_at > shared.updated_at) == (shared.created_at, True)
+    assert await recall(store, "width", namespace="route=/shared") == ["Width is 5"]
+    assert await database.transact(lambda connection: connection.scalar(select(column.embedding_model))) == ""
+    rival = record("6", namespace="route=/shared", data={"name": "width", "value": 6}, status="candidate")
+    await store.put(rival, identity=["name"])
+    assert [each.id for each in (await store.approve(rival.id)).superseded] == ["size"]
+    assert await store.erase("acme") == 1
+
+
+async def test_a_record_is_superseded_only_by_another_of_its_namespace(database, store):
+    await seed(database, record("old", id="old"), record("new", id="new"), record("far", id="far", namespace="user=x"))
+    with pytest.raises(NoSuchRecord):
+        await store.supersede("old", by="far")
+    with pytest.raises(NoSuchRecord):
+        await store.of_tenant("bolt").supersede("old", by="new")
+    await store.supersede("old", by="new")
+    assert (await recall(store), (await store.get("new")).supersedes) == (["new"], ("old",))

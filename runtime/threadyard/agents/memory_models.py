@@ -25,7 +25,9 @@ def embedder_of(app: App, redact: Redactor) -> Embedder | None:
     name = app.config.memory.vector.model
     if module := app.hooks.get("embeddings"):
         if not isinstance(embeddings := getattr(module, "embeddings", None), Embeddings):
-            raise StartupError("src/embeddings.py: it has no LangChain Embeddings named embeddings. Define one.")
+            raise StartupError(
+                "src/embeddings.py: it has no LangChain Embeddings named embeddings. Define one.", code="invalid_hook"
+            )
         own = getattr(embeddings, "model", None) or getattr(embeddings, "model_name", None)
         return Embedder(name or (own if isinstance(own, str) else type(embeddings).__name__), embeddings)
     if name is None or ((test := UNDER_TEST.get()) and test.script_url):
@@ -35,7 +37,9 @@ def embedder_of(app: App, redact: Redactor) -> Embedder | None:
     try:
         return Embedder(name, init_embeddings(name, **options))  # type: ignore[arg-type]
     except Exception as error:
-        raise StartupError(f"memory.vector.model: {name} cannot be used: {redact.describe(error)}") from error
+        raise StartupError(
+            f"memory.vector.model: {name} cannot be used: {redact.describe(error)}", code="invalid_model"
+        ) from error
 
 
 def distilling(config: Distill) -> Ask:

@@ -15,25 +15,24 @@ from threadyard.specs.base import Provider
 if TYPE_CHECKING:
     from threadyard.memory import MemoryStore, Record
     from threadyard.memory.distillation import Report
-    from threadyard.storage.database import Database
 
 T = TypeVar("T")
-Id = Annotated[str, typer.Argument(metavar="ID")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="The record's id.")]
 Prefix = Annotated[str, typer.Option("--namespace", help="Only namespaces that begin with this.", show_default=False)]
 Which = Annotated[Literal["candidate", "active", "superseded", "all"], typer.Option(help="Which records.")]
 
 commands = typer.Typer(no_args_is_help=True, help="Review and look after an app's long-term memory.")
 
 
-def _with_store(cwd: Path, work: "Callable[[Database, MemoryStore], Awaitable[T]]") -> T:
+def _use(cwd: Path, work: "Callable[[MemoryStore], Awaitable[T]]") -> T:
     settings = load_settings(cwd)
     from threadyard.memory import NoSuchRecord, NotACandidate
     from threadyard.server.hosting.assembly import open_memory_store
     from threadyard.storage.database import DatabaseUnavailable
 
     async def opened() -> T:
-        async with open_memory_store(settings) as (database, store):
-            return await work(database, store)
+        async with open_memory_store(settings) as store:
+            return await work(store)
 
     try:
         return asyncio.run(opened())
@@ -43,10 +42,6 @@ def _with_store(cwd: Path, work: "Callable[[Database, MemoryStore], Awaitable[T]
         raise StartupError(f"{error} is not waiting for approval. To delete it, use forget.") from None
     except DatabaseUnavailable as error:
         raise StartupError(str(error)) from None
-
-
-def _use(cwd: Path, work: "Callable[[MemoryStore], Awaitable[T]]") -> T:
-    return _with_store(cwd, lambda _, store: work(store))
 
 
 @commands.command("list")
@@ -59,19 +54,23 @@ def list_records(
 
 @commands.command()
 def search(
-    text: str, status: Which = "candidate", namespace: Prefix = "", as_json: AsJson = False, cwd: Cwd = Path()
+    text: Annotated[str, typer.Argument(help="The text to look for.")],
+    status: Which = "candidate",
+    namespace: Prefix = "",
+    as_json: AsJson = False,
+    cwd: Cwd = Path(),
 ) -> None:
-    """The same, where the content or namespace holds TEXT."""
+    """List the records whose content or namespace holds TEXT."""
 
     async def walk(store: "MemoryStore") -> "list[Record]":
         from threadyard.memory import BrowseQuery
-        from threadyard.memory.terms import fold
+        from threadyard.storage.folding import plain
 
         query = BrowseQuery(status=None if status == "all" else status, namespace_prefix=namespace, limit=1000)
         found: list[Record] = []
         while True:
             page = await store.browse(query)
-            found += [each for each in page.records if fold(text) in fold(f"{each.content}\n{each.namespace}")]
+            found += [each for each in page.records if plain(text) in plain(f"{each.content}\n{each.namespace}")]
             if page.continuation is None:
                 return found
             query = query.model_copy(update={"cursor": page.continuation})
@@ -81,9 +80,13 @@ def search(
         print_json([record.wire() for record in records])
         return
     for record in records:
-        say(f"{record.id}  {record.status}  {record.kind}  {record.namespace}\n    {' '.join(record.content.split())}")
+        _describe(record)
     if not records:
         say("No records match." if status == "all" else f"No {status} records match. Try --status all.")
+
+
+def _describe(record: "Record") -> None:
+    say(f"{record.id}  {record.status}  {record.kind}  {record.namespace}\n    {' '.join(record.content.split())}")
 
 
 @commands.command()
@@ -102,7 +105,8 @@ def stats(namespace: Prefix = "", cwd: Cwd = Path()) -> None:
 def approve(record_id: Id, cwd: Cwd = Path()) -> None:
     """Make a candidate active, in place of any fact that it contradicts."""
     outcome = _use(cwd, lambda store: store.approve(record_id))
-    say(f"Already known as {outcome.record.id}." if outcome.action == "deduped" else f"Approved {record_id}.")
+    known = f"Already known as {outcome.record.id}. It now reads: {outcome.record.content}"
+    say(known if outcome.action == "deduped" else f"Approved {record_id}.")
     for record in outcome.superseded:
         say(f"It supersedes {record.id}: {record.content}")
 
@@ -115,15 +119,37 @@ def reject(record_id: Id, cwd: Cwd = Path()) -> None:
 
 
 @commands.command()
-def forget(record_id: Id, cwd: Cwd = Path()) -> None:
-    """Delete any record."""
-    _use(cwd, lambda store: store.forget(record_id))
-    say(f"Forgot {record_id}.")
+def forget(
+    record_id: Id,
+    carriers: Annotated[
+        bool, typer.Option("--carriers", help="Also delete its earlier versions, episodes and their summaries.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the records that carry it.")] = False,
+    cwd: Cwd = Path(),
+) -> None:
+    """Delete any record, and list the others that carry it."""
+
+    async def work(store: "MemoryStore") -> "list[Record]":
+        found = await store.carriers(record_id)
+        if not dry_run:
+            await store.forget(record_id, carriers=carriers)
+        return found
+
+    others = _use(cwd, work)
+    say(f"Would forget {record_id}." if dry_run else f"Forgot {record_id}.")
+    if others:
+        say("With it, these that carry it:" if carriers else "These carry it too, and stay without --carriers:")
+    for record in others:
+        _describe(record)
+    if carriers:
+        say("Threads keep their own messages, and so does any record that only mentions the same thing.")
 
 
 @commands.command()
 def erase(
-    tenant: str, yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False, cwd: Cwd = Path()
+    tenant: Annotated[str, typer.Argument(help="The tenant's name.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    cwd: Cwd = Path(),
 ) -> None:
     """Delete all of a tenant's memory, and what its runs wrote into shared namespaces."""
     if not yes:
@@ -151,26 +177,45 @@ def embed(cwd: Cwd = Path()) -> None:
         raise StartupError(f"{failed} records could not be embedded. Check the model's key and address.")
 
 
+@commands.command()
+def index(
+    m: Annotated[int, typer.Option("--m", min=2, max=100, help="How many neighbours each vector is linked to.")] = 16,
+    ef_construction: Annotated[
+        int, typer.Option(min=4, max=1000, help="How many candidates are weighed for those links.")
+    ] = 64,
+    drop: Annotated[bool, typer.Option("--drop", help="Remove the index, so that every search is exact.")] = False,
+    cwd: Cwd = Path(),
+) -> None:
+    """Build an HNSW index of the embeddings, which speeds up recall in large namespaces. It needs Postgres."""
+    if drop:
+        say("Dropped the index." if _use(cwd, lambda store: store._drop_index()) else "There is no index.")
+        return
+    if ef_construction < 2 * m:
+        raise typer.BadParameter(f"It must be at least twice --m, so {2 * m} or more.", param_hint="--ef-construction")
+    is_new = _use(cwd, lambda store: store._build_index(m, ef_construction))
+    say("Built the index." if is_new else "The index is there already.")
+
+
 def _distilling(which: Literal["consolidate", "reflect"]) -> Callable[..., None]:
     def command(
         dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")] = False,
         namespace: Prefix = "",
         model: Annotated[str | None, typer.Option(help="In place of memory.distill.model.")] = None,
-        provider: Provider | None = None,
+        provider: Annotated[Provider | None, typer.Option(help="The model's provider.")] = None,
         max_batches: Annotated[int | None, typer.Option(min=1, help="The most model calls.")] = None,
         cwd: Cwd = Path(),
     ) -> None:
         changes: dict[str, object] = {"model": model, "provider": None} if model else {}
         changes |= {key: value for key, value in (("provider", provider), ("max_batches", max_batches)) if value}
 
-        def work(database: "Database", store: "MemoryStore") -> "Awaitable[Report]":
+        def work(store: "MemoryStore") -> "Awaitable[Report]":
             from threadyard.agents.memory_models import distilling
             from threadyard.memory.distillation import Distiller
 
             config = store.config.distill.model_copy(update=changes)
-            return Distiller(database, store, config).run(which, None if dry_run else distilling(config), namespace)
+            return Distiller(store, config).run(which, None if dry_run else distilling(config), namespace)
 
-        _show(which, _with_store(cwd, work), dry_run)
+        _show(which, _use(cwd, work), dry_run)
 
     return command
 

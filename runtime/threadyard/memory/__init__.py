@@ -2,6 +2,7 @@
 
 from threadyard.memory.browsing import BrowseQuery, InvalidCursor, Page, Stats
 from threadyard.memory.namespaces import namespace
+from threadyard.memory.own_store import RecordStore, StoredRecord
 from threadyard.memory.records import NoSuchRecord, NotACandidate, Record, Source
 from threadyard.memory.search import SearchQuery
 from threadyard.memory.store import MemoryStore
@@ -14,8 +15,10 @@ __all__ = [
     "NotACandidate",
     "Page",
     "Record",
+    "RecordStore",
     "SearchQuery",
     "Source",
     "Stats",
+    "StoredRecord",
     "namespace",
 ]

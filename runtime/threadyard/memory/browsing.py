@@ -24,6 +24,8 @@ from threadyard.memory.records import (
     under,
     unexpired,
 )
+from threadyard.memory.search import MAX_QUERY_WORDS, has_words
+from threadyard.memory.terms import words
 from threadyard.specs.base import Spec
 from threadyard.specs.memory import MemoryKind
 from threadyard.specs.units import Time
@@ -32,6 +34,8 @@ from threadyard.storage.tables import memories
 _Key = Annotated[StrictFloat, Field(allow_inf_nan=False)] | Name
 _CURSOR: TypeAdapter[tuple[str, list[float | str]]] = TypeAdapter(tuple[str, list[_Key]])
 _MOST_NAMESPACES = 1000
+# A word is a different term in each namespace, so a search looks up words times namespaces.
+_MOST_TERMS = 4000
 
 
 class InvalidCursor(ValueError):
@@ -43,21 +47,40 @@ class Order(Spec):
     dir: Literal["asc", "desc"] = "asc"
 
 
-class BrowseQuery(Spec):
+# FastAPI takes it as a body, and warns of one that is not built yet.
+class BrowseQuery(Spec, defer_build=False):
+    """Which records to list, and in what order."""
+
+    query: Text = ""
+    """Words that a record's content must all have, compared as `recall` compares them."""
     namespace_prefix: Text = ""
+    """Only namespaces that begin with this."""
     namespace: Name | None = None
+    """Only this namespace."""
     status: Status | Annotated[tuple[Status, ...], Field(max_length=8)] | None = None
+    """Only this status, or any of these."""
     kind: MemoryKind | Annotated[tuple[MemoryKind, ...], Field(max_length=8)] | None = None
+    """Only this kind, or any of these."""
     source_type: SourceType | None = None
+    """Only records from this kind of writer."""
     since: Time | None = None
+    """Only what happened at this time or later."""
     until: Time | None = None
+    """Only what happened before this time."""
     now: Time | None = None
     """Leaves out what has expired by then."""
     filters: tuple[Filter, ...] = Field((), max_length=6)
+    """Further conditions, at most one for each field."""
     order_by: tuple[Order, ...] = Field((Order(field="updatedAt", dir="desc"),), min_length=1, max_length=7)
+    """The sort keys, each `{field, dir}`. By default the latest change comes first."""
     limit: int = Field(50, ge=1, le=1000)
+    """The size of a page."""
     offset: int = Field(0, ge=0, le=10**9)
+    """How many records to skip. Prefer `cursor`, which holds its place while others write."""
     cursor: str | None = Field(None, max_length=50_000)
+    """The last page's `continuation`."""
+    facets: bool = False
+    """Whether to count the matches by status, kind, source and namespace too."""
 
     @model_validator(mode="after")
     def _is_unambiguous(self) -> Self:
@@ -68,24 +91,38 @@ class BrowseQuery(Spec):
         return self
 
 
-class Page(Spec):
-    records: list[Record]
-    total: int
-    """Of all that match, on any page."""
-    continuation: str | None
-
-
 class Stats(Spec):
+    """Counts of records."""
+
     total: int
+    """All of them."""
     by_status: dict[str, int]
+    """For each status."""
     by_kind: dict[str, int]
+    """For each kind."""
     by_source_type: dict[str, int]
+    """For each kind of writer."""
     by_namespace: dict[str, int]
     """The largest thousand."""
 
 
+class Page(Spec):
+    """One page of the records that match a `BrowseQuery`."""
+
+    records: list[Record]
+    """This page's records."""
+    total: int
+    """Of all that match, on any page."""
+    continuation: str | None
+    """The `cursor` for the next page, or None on the last."""
+    facets: Stats | None = None
+    """The same matches, counted, if the query asks for it."""
+    unsearched_namespaces: int = 0
+    """How many of the smallest namespaces the query's words were not sought in, because there are too many."""
+
+
 def browse(connection: Connection, query: BrowseQuery, where: Where) -> Page:
-    matching = [*_conditions(query), *where]
+    matching, unsearched = _with_words(connection, query.query, [*_conditions(query), *where])
     keys = [*((column[to_snake(each.field)], each.dir == "desc") for each in query.order_by), (column.id, False)]
     count = select(func.count()).select_from(memories).where(*matching)
     # In one statement, so that the records and their total are from one moment.
@@ -99,7 +136,13 @@ def browse(connection: Connection, query: BrowseQuery, where: Where) -> Page:
         last = [getattr(rows[query.limit - 1], key.name) for key, _ in keys]
         continuation = base64.urlsafe_b64encode(_CURSOR.dump_json((_fingerprint(query), last))).decode()
     total = rows[0].total if rows else connection.execute(count).scalar_one() if query.cursor or query.offset else 0
-    return Page(records=[record_of(row) for row in rows[: query.limit]], total=total, continuation=continuation)
+    return Page(
+        records=[record_of(row) for row in rows[: query.limit]],
+        total=total,
+        continuation=continuation,
+        facets=stats(connection, matching) if query.facets else None,
+        unsearched_namespaces=unsearched,
+    )
 
 
 def stats(connection: Connection, where: Where) -> Stats:
@@ -122,8 +165,22 @@ def _conditions(query: BrowseQuery) -> list[ColumnElement[bool]]:
     return conditions
 
 
+def _with_words(connection: Connection, text: str, where: Where) -> tuple[Where, int]:
+    """The conditions narrowed to a text's words, and the number of namespaces that this leaves unsearched."""
+    if not text.strip():
+        return where, 0
+    wanted = words(text)[:MAX_QUERY_WORDS]
+    most = min(_MOST_NAMESPACES, _MOST_TERMS // max(1, len(wanted)))
+    names = select(column.namespace, func.count().over().label("total")).where(*where).group_by(column.namespace)
+    largest = connection.execute(names.order_by(func.count().desc(), column.namespace).limit(most)).all()
+    unsearched = largest[0].total - len(largest) if largest else 0
+    return [*where, has_words(connection, [row.namespace for row in largest], wanted)], unsearched
+
+
 def _fingerprint(query: BrowseQuery) -> str:
-    return hashlib.sha256(query.model_dump_json(exclude={"cursor", "limit", "offset"}).encode()).hexdigest()[:16]
+    # Without an empty `query`, so that a cursor from a release that had none still fits.
+    ignored = {"cursor", "limit", "offset", "facets", *(() if query.query else ("query",))}
+    return hashlib.sha256(query.model_dump_json(exclude=ignored).encode()).hexdigest()[:16]
 
 
 def _after(keys: Sequence[tuple[ColumnElement[Any], bool]], query: BrowseQuery) -> ColumnElement[bool]:

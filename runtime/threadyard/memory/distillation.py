@@ -15,7 +15,8 @@ from typing import Literal
 from pydantic import BaseModel, Field, JsonValue
 from sqlalchemy import Connection, func, select
 
-from threadyard.memory import writing
+from threadyard.memory import carriers, writing
+from threadyard.memory.own_store import Reach
 from threadyard.memory.records import (
     IS_SUMMARY,
     RECORDS,
@@ -31,9 +32,9 @@ from threadyard.memory.records import (
 )
 from threadyard.memory.store import MemoryStore
 from threadyard.memory.writing import Draft
+from threadyard.specs.base import JsonObject
 from threadyard.specs.memory import Distill
 from threadyard.specs.units import format_time
-from threadyard.storage.database import Database
 
 Ask = Callable[[str, str], Awaitable[str]]
 """From instructions and material to the model's answer."""
@@ -76,7 +77,6 @@ class Report:
 
 @dataclass(frozen=True)
 class Distiller:
-    database: Database
     store: MemoryStore
     config: Distill
 
@@ -89,7 +89,9 @@ class Distiller:
             *([under(prefix)] if prefix else []),
             *self._due(which, now),
         ]
-        found = await self.database.transact(_weeks if which == "consolidate" else _backlogs, self.config, where)
+        found = await self.store._transact(
+            Reach(prefix=prefix), _weeks if which == "consolidate" else _backlogs, self.config, where
+        )
         report = Report(found[: self.config.max_batches], max(0, len(found) - self.config.max_batches))
         if ask is None:
             return report
@@ -107,7 +109,7 @@ class Distiller:
         return column.kind == "episodic", old, ~IS_SUMMARY
 
     async def _distill(self, which: Pass, batch: Batch, where: Where, now: datetime, ask: Ask) -> int:
-        if (sources := await self.database.transact(_sources, batch, where)) is None:
+        if (sources := await self.store._transact(Reach(batch.namespace), _sources, batch, where)) is None:
             return 0
         lines = [{"at": format_time(each.effective_at), "content": each.content[:_SHOWN_CHARS]} for each in sources]
         answer = await ask(_INSTRUCTIONS[which], "\n".join(json.dumps(line, ensure_ascii=False) for line in lines))
@@ -133,7 +135,7 @@ class Distiller:
             writing.change(connection, batch.ids, **(superseded if which == "consolidate" else {"reflected": True}))
             return len(derived)
 
-        return await self.database.transact(commit)
+        return await self.store._transact(Reach(batch.namespace), commit)
 
     def _summary(self, answer: str, sources: Sequence[Record], now: datetime) -> list[Record]:
         if not answer.strip():
@@ -144,7 +146,7 @@ class Distiller:
             kind="episodic",
             namespace=sources[0].namespace,
             content=storable(answer),
-            data={"period": period, "sourceCount": len(sources), "derivedFrom": [each.id for each in sources]},
+            data={"period": period, "sourceCount": len(sources), **_provenance(sources)},
             source=SUMMARY,
             tags=("consolidated",),
             supersedes=tuple(each.id for each in sources),
@@ -163,7 +165,7 @@ class Distiller:
                 namespace=sources[0].namespace,
                 content=storable(insight.content),
                 data={
-                    "derivedFrom": [each.id for each in sources],
+                    **_provenance(sources),
                     "coveredUntil": format_time(sources[-1].effective_at),
                 },
                 source=Source(type="tool", id="reflect"),
@@ -173,6 +175,10 @@ class Distiller:
             )
             for insight in parsed.insights
         ]
+
+
+def _provenance(sources: Sequence[Record]) -> JsonObject:
+    return {"derivedFrom": [each.id for each in sources], **carriers.inherited_links(sources)}
 
 
 def _sources(connection: Connection, batch: Batch, where: Where) -> list[Record] | None:

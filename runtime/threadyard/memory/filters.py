@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 from sqlalchemy import ColumnElement
 
 from threadyard.memory.records import Name, Status, column, under
-from threadyard.memory.terms import fold
 from threadyard.specs.base import Spec
 from threadyard.specs.memory import MemoryKind
+from threadyard.storage.folding import without_case
 
 Condition = ColumnElement[bool]
 _DAY = 86_400
@@ -50,7 +50,7 @@ class ContentFilter(Spec):
     value: Name = Field(max_length=1000)
 
     def condition(self) -> Condition:
-        value, text = fold(self.value), column.folded
+        value, text = without_case(self.value), column.folded
         return {
             "contains": text.contains(value, autoescape=True),
             "notContains": ~text.contains(value, autoescape=True),

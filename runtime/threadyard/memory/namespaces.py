@@ -3,7 +3,7 @@
 They are in a fixed order, and escaped so that no value can pass for another dimension.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import get_args
 from urllib.parse import unquote
 
@@ -31,8 +31,9 @@ def tenant_of(name: str) -> str | None:
     return next((unquote(part[7:]) for part in name.split("|") if part.startswith("tenant=")), None)
 
 
-def for_caller(scope: Collection[Dimension], route: str, agent: str, caller: Caller) -> str:
-    values = {"workspace": WORKSPACE, "route": route, "tenant": caller.tenant, "user": caller.subject, "agent": agent}
+def for_caller(scope: Collection[Dimension], route: str, own: Mapping[str, str], caller: Caller) -> str:
+    """`own` has the values that are the app's to choose: the agent, and perhaps the workspace."""
+    values = {"workspace": WORKSPACE, **own, "route": route, "tenant": caller.tenant, "user": caller.subject}
     # Two tenants may each have a user of the same name.
     wanted = {*scope, "tenant"} if "user" in scope and caller.tenant else set(scope)
     if missing := sorted(name for name in wanted if not values[name]):

@@ -11,25 +11,27 @@ from pydantic import AfterValidator, Field
 from sqlalchemy import ColumnElement, Row, func, select
 
 from threadyard.memory import namespaces
-from threadyard.memory.terms import fold, terms, words
+from threadyard.memory.terms import terms, words
 from threadyard.specs.base import JsonObject, Spec
 from threadyard.specs.memory import MemoryKind
 from threadyard.specs.units import Time
+from threadyard.storage.folding import without_case
 from threadyard.storage.tables import memories
 
 MAX_CONTENT = 16_000
 MAX_DATA = 64_000
+FACT_KINDS = ("semantic", "procedural")
 Status = Literal["candidate", "active", "superseded"]
 SourceType = Literal["run", "user", "tool", "eval", "human"]
 Where = Sequence[ColumnElement[bool]]
 
 
 class NoSuchRecord(LookupError):
-    pass
+    """No record has the id, or it is out of reach of this view of the store."""
 
 
 class NotACandidate(Exception):
-    pass
+    """The record is not waiting for approval."""
 
 
 def _without_nul(text: str) -> str:
@@ -59,32 +61,52 @@ Tags = Annotated[tuple[Annotated[str, Field(min_length=1, max_length=100)], ...]
 
 
 class Source(Spec):
+    """What wrote a record."""
+
     type: SourceType
+    """The kind of writer."""
     id: Text = ""
+    """Which one, such as a run's id or a tool's name."""
 
 
 class Record(Spec):
+    """One thing that is remembered."""
+
     id: Name = Field(default_factory=lambda: uuid.uuid4().hex)
+    """Unique across all namespaces. By default it is random."""
     kind: MemoryKind = "semantic"
+    """A fact (`semantic`), an event (`episodic`), a way of working (`procedural`) or an insight (`reflection`)."""
     namespace: Name
+    """Whose it is, as `namespace()` builds it."""
     content: Text
+    """The sentence that is searched, and shown to the model."""
     data: Annotated[JsonObject, AfterValidator(_small)] = Field(default_factory=dict)
+    """The values of its memory's fields."""
     source: Source = Source(type="human")
+    """What wrote it."""
     confidence: float = Field(1, ge=0, le=1)
+    """From 0 to 1. A higher one ranks higher."""
     tags: Tags = ()
+    """Labels by which a search can be narrowed."""
     status: Status = "active"
+    """Only an `active` record is recalled."""
     supersedes: tuple[str, ...] = ()
+    """The ids of the records that it replaced."""
     created_at: Time = Field(default_factory=_now)
+    """When it was written."""
     updated_at: Time = Field(default_factory=lambda given: given["created_at"])
+    """When it was last changed or confirmed."""
     effective_at: Time = Field(default_factory=lambda given: given["created_at"])
     """When it happened."""
     expires_at: Time | None = Field(None, exclude_if=lambda time: time is None)
+    """When it stops being recalled, if ever."""
 
 
 column = memories.c
 _PLAIN = ("id", "kind", "namespace", "content", "data", "confidence", "tags", "status", "supersedes")
 _TIMES = ("created_at", "updated_at", "effective_at", "expires_at")
 RECORDS = select(*(column[name] for name in (*_PLAIN, *_TIMES, "source_type", "source_id")))
+REMEMBERED = Source(type="tool", id="remember")
 SUMMARY = Source(type="tool", id="consolidate")
 IS_SUMMARY = (column.source_type == SUMMARY.type) & (column.source_id == SUMMARY.id)
 
@@ -95,21 +117,21 @@ def record_of(row: Row[Any]) -> Record:
     return Record.model_validate({**{name: getattr(row, name) for name in _PLAIN}, **times, "source": source})
 
 
-def row_of(record: Record) -> dict[str, object]:
+def row_of(record: Record, *, with_terms: bool = True) -> dict[str, object]:
     return {
         **{name: getattr(record, name) for name in _PLAIN},
         **{name: at.timestamp() if (at := getattr(record, name)) else None for name in _TIMES},
         "source_type": record.source.type,
         "source_id": record.source.id,
-        "folded": fold(record.content),
-        "terms": " ".join(terms(record.namespace, words(record.content))),
+        "folded": without_case(record.content),
+        "terms": " ".join(terms(record.namespace, words(record.content))) if with_terms else "",
         "tag_terms": " ".join(terms("", record.tags)),
     }
 
 
 def identity_of(record: Record, fields: tuple[str, ...]) -> str | None:
     """What records that contradict each other share. None for the kinds that add up."""
-    if record.kind not in ("semantic", "procedural") or not fields:
+    if record.kind not in FACT_KINDS or not fields:
         return None
     values = {name: record.data.get(name) for name in fields}
     return hashlib.sha256(json.dumps([record.namespace, record.kind, values], sort_keys=True).encode()).hexdigest()

@@ -1,14 +1,16 @@
-"""Embeddings in the database. The search is exact, within one namespace: by pgvector in Postgres, or else by NumPy."""
+"""Store embeddings in the database, and find the nearest: by pgvector in Postgres, or else by NumPy."""
 
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, func, literal_column, select, text
+from sqlalchemy import Connection, Select, func, literal_column, select, text
 from sqlalchemy.exc import DBAPIError
 
 from threadyard.errors import StartupError
-from threadyard.memory.records import column
+from threadyard.memory import vector_index
+from threadyard.memory.records import Where, column
+from threadyard.specs.memory import Vector
 from threadyard.storage.engines.dialects import is_postgres, take_turns
 
 _HOME = text("SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'")
@@ -38,25 +40,33 @@ def require_pgvector(connection: Connection) -> None:
     except DBAPIError as error:
         cause = str(error.orig).partition("\n")[0]
         raise StartupError(
-            f"Hybrid recall needs pgvector: {cause}. Have the database's administrator run CREATE EXTENSION vector."
+            f"Hybrid recall needs pgvector: {cause}. Have the database's administrator run CREATE EXTENSION vector.",
+            code="database_unavailable",
         ) from None
 
 
-def nearest(connection: Connection, query: Embedding, count: int, where: Sequence[ColumnElement[bool]]) -> list[str]:
+def nearest(connection: Connection, query: Embedding, config: Vector, where: Where) -> list[str]:
     """The ids of the nearest records, by cosine distance. Only the same model's vectors can be compared."""
-    comparable = select(column.id).where(column.embedding_model == query.model, *where)
-    if is_postgres(connection):
-        home = connection.scalar(_HOME)
-        distance = text(f"{home}.cosine_distance(CAST(embedding AS {home}.vector), CAST(:query AS {home}.vector))")
-        ordered = comparable.where(func.cardinality(literal_column("embedding")) == len(query.values))
-        return list(
-            connection.scalars(ordered.order_by(distance, column.id).limit(count), {"query": str([*query.values])})
-        )
-    same_size = comparable.where(func.length(column.embedding) == 4 * len(query.values))
+    ids = select(column.id).where(column.embedding_model == query.model, *where)
+    if not is_postgres(connection):
+        return _by_numpy(connection, ids, query.values, config.vector_k)
+    home = connection.scalar(_HOME)
+    indexed = vector_index.nearest(connection, ids, home, query.values, config.vector_k, config.ef_search)
+    return indexed or _by_pgvector(connection, ids, home, query.values, config.vector_k)
+
+
+def _by_pgvector(connection: Connection, ids: Select[str], home: str, query: Sequence[float], count: int) -> list[str]:
+    distance = text(f"{home}.cosine_distance(CAST(embedding AS {home}.vector), CAST(:query AS {home}.vector))")
+    same_size = ids.where(func.cardinality(literal_column("embedding")) == len(query))
+    return list(connection.scalars(same_size.order_by(distance, column.id).limit(count), {"query": str([*query])}))
+
+
+def _by_numpy(connection: Connection, ids: Select[str], query: Sequence[float], count: int) -> list[str]:
+    same_size = ids.where(func.length(column.embedding) == 4 * len(query))
     if not (rows := connection.execute(same_size.add_columns(column.embedding).order_by(column.id)).all()):
         return []
     import numpy
 
     matrix = numpy.frombuffer(b"".join(row.embedding for row in rows), numpy.float32).reshape(len(rows), -1)
-    closeness = matrix @ numpy.asarray(query.values, numpy.float32) / numpy.linalg.norm(matrix, axis=1)
+    closeness = matrix @ numpy.asarray(query, numpy.float32) / numpy.linalg.norm(matrix, axis=1)
     return [rows[at].id for at in numpy.argsort(-closeness, kind="stable")[:count]]

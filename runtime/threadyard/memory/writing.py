@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
-from threadyard.memory import namespaces
+from threadyard.memory import carriers, namespaces
 from threadyard.memory.records import (
     IS_SUMMARY,
     RECORDS,
@@ -24,6 +24,12 @@ from threadyard.memory.vectors import Embedding, columns_of
 from threadyard.specs.base import Spec
 from threadyard.storage.engines.dialects import is_postgres, take_turns
 from threadyard.storage.tables import memories
+
+# The content with all that is computed from it, and what its writer gave with it.
+_WORDING = select(
+    *column["content", "folded", "terms", "embedding", "embedding_model"],
+    *column["tags", "tag_terms", "confidence", "tenant", "expires_at"],
+)
 
 
 @dataclass(frozen=True)
@@ -109,8 +115,7 @@ def write(connection: Connection, draft: Draft, may_replace: Sequence[str] = ())
 def approve(connection: Connection, record_id: str, now: datetime, where: Where) -> Outcome:
     rivals = standing_against(connection, candidate := _locked_candidate(connection, record_id, where))
     if same := next((rival for rival in rivals if rival.data == candidate.data), None):
-        connection.execute(memories.delete().where(column.id == record_id))
-        return Outcome(record=same, action="deduped")
+        return Outcome(record=_merge(connection, candidate, same, now), action="deduped")
     change(connection, [record_id], status="active", updated_at=now.timestamp(), supersedes=[r.id for r in rivals])
     return _outcome(get(connection, record_id), _supersede(connection, rivals, now))
 
@@ -124,21 +129,30 @@ def reject(connection: Connection, record_id: str, where: Where) -> None:
     connection.execute(memories.delete().where(column.id == record_id))
 
 
-def forget(connection: Connection, record_id: str, where: Where) -> None:
+def carriers_of(connection: Connection, record_id: str, where: Where) -> list[Record]:
+    return carriers.find(connection, get(connection, record_id, where), where)
+
+
+def forget(connection: Connection, record_id: str, where: Where, with_carriers: bool) -> None:
+    # Under the lock, nothing more can be distilled from them between finding and deleting.
     lock(connection, get(connection, record_id, where).namespace)
-    connection.execute(memories.delete().where(column.id == record_id))
+    others = carriers_of(connection, record_id, where) if with_carriers else []
+    connection.execute(memories.delete().where(column.id.in_([record_id, *(each.id for each in others)])))
 
 
 def erase(connection: Connection, tenant: str) -> int:
-    """Delete a tenant's records.
+    """Delete a tenant's records."""
+    return erase_where(connection, column.tenant == tenant)
+
+
+def erase_where(connection: Connection, doomed: ColumnElement[bool]) -> int:
+    """Delete records for good.
 
     It holds the namespaces' locks, so that no summary of what is erased is committed meanwhile.
     """
-    for name in connection.scalars(
-        select(column.namespace).where(column.tenant == tenant).distinct().order_by(column.namespace)
-    ).all():
+    for name in connection.scalars(select(column.namespace).where(doomed).distinct().order_by(column.namespace)).all():
         lock(connection, name)
-    count = connection.execute(memories.delete().where(column.tenant == tenant)).rowcount
+    count = connection.execute(memories.delete().where(doomed)).rowcount
     if not is_postgres(connection):
         # The index keeps deleted terms until its segments are merged.
         connection.exec_driver_sql("INSERT INTO memory_terms (memory_terms) VALUES ('optimize')")
@@ -169,6 +183,16 @@ def _locked_candidate(connection: Connection, record_id: str, where: Where) -> R
     if (record := get(connection, record_id)).status != "candidate":
         raise NotACandidate(record_id)
     return record
+
+
+def _merge(connection: Connection, candidate: Record, fact: Record, now: datetime) -> Record:
+    """Delete a candidate whose data an active fact has already. The fact keeps its id, and takes any new wording."""
+    if candidate.content != fact.content:
+        wording = connection.execute(_WORDING.where(column.id == candidate.id)).mappings().one()
+        change(connection, [fact.id], **{**wording, "updated_at": now.timestamp()})
+    carriers.relink(connection, candidate, fact.id)
+    connection.execute(memories.delete().where(column.id == candidate.id))
+    return get(connection, fact.id)
 
 
 def _peers(connection: Connection, identity: str | None, status: str) -> list[Record]:

@@ -30,7 +30,9 @@ class Indexer:
         try:
             self._model = ensure_embeddings(config.get("embed"))
         except Exception as error:  # noqa: BLE001 - a provider's package may raise anything
-            raise StartupError(f"store.index.embed cannot be used: {self._describe(error)}") from None
+            raise StartupError(
+                f"store.index.embed cannot be used: {self._describe(error)}", code="invalid_model"
+            ) from None
         # Not the loop's own threads: every one of those may be a sync node that is waiting for this.
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="embedding")
 

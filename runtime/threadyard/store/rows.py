@@ -63,6 +63,12 @@ def get(connection: Connection, tenant: str, op: GetOp) -> Item | None:
     return Item(**item_fields(row))
 
 
+def after(connection: Connection, tenant: str, position: int, count: int) -> Sequence[Row[*tuple[Any, ...]]]:
+    """The next few of all the tenant's items. Their TTLs are left alone."""
+    query = ITEMS.where(visible(tenant, ()), column.position > position).order_by(column.position)
+    return connection.execute(query.limit(count)).all()
+
+
 def write(connection: Connection, tenant: str, writes: Sequence[Write]) -> None:
     """Each item is named at most once."""
     # The database's clock is too coarse on SQLite to order two puts.

@@ -1,14 +1,16 @@
 """Long-term memory: the `remember` and `recall` tools, and the newest records in the prompt."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallRequest
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AnyMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema, create_model
 
+from threadyard.agents.capabilities.memory_scope import namespace_of
 from threadyard.agents.context import RunContext, step_key
 from threadyard.agents.documents.markdown import one_line
 from threadyard.agents.middleware import Middleware, ModelHandler, ToolHandler, ToolReply, context_of
@@ -18,7 +20,7 @@ from threadyard.agents.tools.authored import message_for
 from threadyard.agents.tools.signatures import InvalidArguments
 from threadyard.loading.memory import Memory
 from threadyard.loading.route import Route
-from threadyard.memory.records import Record, Source, Tags, Text
+from threadyard.memory.records import REMEMBERED, Record, Tags, Text
 from threadyard.memory.search import SearchQuery
 from threadyard.permissions import PermissionDenied
 from threadyard.specs.memory import MemoryKind
@@ -38,6 +40,7 @@ _ANSWERS = {
     "superseded": "Remembered as {id}, in place of what was known before.",
     "proposed": "Proposed as {id}. It cannot be recalled until an administrator approves it.",
 }
+_ANSWERED_ID = re.compile(r"(?:Remembered|Already known|Proposed) as (.+?)[.,](?: |$)")
 
 
 def _instant(value: object) -> datetime:
@@ -105,7 +108,7 @@ class LongTermMemory(Middleware):
         return ToolMessage(text, tool_call_id=call["id"], name="remember")
 
     def _namespace(self, run: RunContext) -> str:
-        return run.memory.namespace(self._memory.scope, self._route.path)
+        return namespace_of(run.memory, self._memory, self._route.path)
 
     async def _recall(self, run: RunContext, asked: _Recall) -> object:
         found = await run.memory.store.search(
@@ -121,7 +124,7 @@ class LongTermMemory(Middleware):
             namespace=self._namespace(run),
             content=given.content,
             data=given.data.model_dump(mode="json", by_alias=True),
-            source=Source(type="tool", id="remember"),
+            source=REMEMBERED,
             confidence=given.confidence,
             tags=given.tags,
             status="candidate" if self._writes == "candidate" else "active",
@@ -137,6 +140,12 @@ class LongTermMemory(Middleware):
 
         outcome = await run.memory.write(record, self._memory.identity_keys, allow_replacing)
         return _ANSWERS[outcome.action].format(id=outcome.record.id)
+
+
+def remembered_in(messages: Sequence[AnyMessage]) -> list[str]:
+    """The ids of the records that `remember` answered with in these messages."""
+    answers = [str(each.text) for each in messages if isinstance(each, ToolMessage) and each.name == "remember"]
+    return [found[1] for text in answers if (found := _ANSWERED_ID.match(text))]
 
 
 def _line(record: Record) -> str:

@@ -1,6 +1,9 @@
 """The endpoints for long-term memory. Each needs an administrator."""
 
+import time
+from functools import partial
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import Field
@@ -10,24 +13,33 @@ from threadyard.memory.records import Record
 from threadyard.memory.search import SearchQuery
 from threadyard.memory.store import MemoryStore
 from threadyard.memory.writing import Outcome
-from threadyard.server.auth.authorization import callers_of, policy_of, replica_of
+from threadyard.server.auth.authorization import memory_administrator, replica_of
 from threadyard.server.http.encoding import ResponseModel, UncachedJson
 from threadyard.server.http.openapi import describe
 from threadyard.server.http.requests import Body, Segment
 from threadyard.specs.units import Time
 
 MAX_CANDIDATES = 1000
+_READING_SECONDS = 600
 _ADMIN = "admin_required tenant_required middleware_failed database_unavailable"
 _RECORD = f"{_ADMIN} record_not_found"
+_ACTS = {"approve_candidate": "approved", "reject_candidate": "rejected", "forget_record": "forgotten"}
 
 router = APIRouter(prefix="/memory", default_response_class=UncachedJson)
 
 
 async def _administered_store(request: Request) -> MemoryStore:
     """A dependency, so that the caller is checked before the body or the query is judged."""
-    tenant = await callers_of(request).administered_tenant(request, has_users=policy_of(request).authored)
-    store = replica_of(request).services.memory
-    return store if tenant is None else store.of_tenant(tenant)
+    admin, endpoint = await memory_administrator(request), request.scope["route"].name
+    about = {"endpoint": endpoint, "record_id": unquote(request.path_params.get("record_id", "")) or None}
+    if endpoint == "forget_record" and "carriers" in request.query_params:
+        about["carriers"] = request.query_params["carriers"]
+    # The inspector repeats its reads every few seconds, and their entries would all say the same.
+    reading = repr((admin.subject, admin.scope.tenant, about, int(time.time() // _READING_SECONDS)))
+    act, once = (_ACTS[endpoint], None) if endpoint in _ACTS else ("read", reading)
+    record = partial(admin.record, action=f"admin.memory.{act}", details=about, once=once)
+    store = replica_of(request).services.memory.audited(record)
+    return store if admin.scope.tenant is None else store.of_tenant(admin.scope.tenant)
 
 
 Store = Annotated[MemoryStore, Depends(_administered_store)]
@@ -44,6 +56,11 @@ class Recalled(ResponseModel):
 class RecordDetail(ResponseModel):
     record: Record
     would_supersede: list[Record] = Field(serialization_alias="wouldSupersede")
+    would_reword: list[Record] = Field(serialization_alias="wouldReword")
+
+
+class Carriers(ResponseModel):
+    carriers: list[Record]
 
 
 class Ok(ResponseModel):
@@ -91,14 +108,23 @@ async def count_memory(
 
 @router.get("/records/{record_id}", openapi_extra=describe(_RECORD))
 async def get_record(store: Store, record_id: Segment) -> RecordDetail:
-    """Read a record, and what approving it would supersede."""
+    """Read a record, and what approving it would supersede or reword."""
     record = await store.get(record_id)
     rivals = await store.would_supersede(record) if record.status == "candidate" else []
-    return RecordDetail(record=record, would_supersede=rivals)
+    reworded = await store.would_reword(record) if record.status == "candidate" else []
+    return RecordDetail(record=record, would_supersede=rivals, would_reword=reworded)
+
+
+@router.get("/records/{record_id}/carriers", openapi_extra=describe(_RECORD))
+async def list_carriers(store: Store, record_id: Segment) -> Carriers:
+    """List the other records that would still tell what this one says, if it alone were forgotten."""
+    return Carriers(carriers=await store.carriers(record_id))
 
 
 @router.delete("/records/{record_id}", status_code=204, openapi_extra=describe(_RECORD))
-async def forget_record(store: Store, record_id: Segment) -> Response:
+async def forget_record(
+    store: Store, record_id: Segment, carriers: Annotated[bool, Query(description="Deletes its carriers too.")] = False
+) -> Response:
     """Delete a record of any status."""
-    await store.forget(record_id)
+    await store.forget(record_id, carriers=carriers)
     return Response(status_code=204)
