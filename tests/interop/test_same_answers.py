@@ -10,7 +10,7 @@ from tests.interop.comparison import app
 from tests.interop.comparison.deliberate import DELIBERATE
 from tests.interop.comparison.differing import differences
 
-PAGE = Path(__file__).parents[2] / "docs/langgraph-differences.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/langgraph-differences.md"
 PATTERNS = [pattern for patterns in DELIBERATE.values() for pattern in patterns]
 
 # The first test waits for every scenario.

@@ -31,14 +31,15 @@ def obstacles(app: App) -> Iterator[str]:
     if files.is_taken_over(file := app.root / ".dockerignore"):
         own = file.read_text("utf-8-sig", errors="replace").split()
         private = langgraph_json.private(app.root, manifest) if manifest else []
-        if missing := [line for line in (*_NEVER, *private) if line not in own]:
+        if missing := [line for line in (*_never(app), *private) if line not in own]:
             yield f"your .dockerignore: it may let secrets in. Remove the file, or add: {' '.join(missing)}"
     if manifest:
         yield from langgraph_json.obstacles(app.root, manifest)
         return
+    env = app.root / app.config.env if app.config.env else None
     for folder in _folders(app):
         for path in (app.root / folder, *(app.root / folder).rglob("*")):
-            if folder != "workspace" and path.is_symlink() and not _is_copied(app, path):
+            if folder != "workspace" and path != env and path.is_symlink() and not _is_copied(app, path):
                 yield f"{path.relative_to(app.root)}: it links to what the image will not have. Copy that in instead."
 
 
@@ -53,10 +54,14 @@ def build(app: App, base: str, image: str) -> Iterator[str]:
     # An app with no name is known by its folder's, which in the image is the same for all.
     name = f"ENV THREADYARD_NAME={json.dumps(_plain_name(app))}"
     yield files.write(app.root / "Dockerfile", "\n".join([f"ARG BASE={base}", *instructions, name, ""]))
-    yield files.write(app.root / ".dockerignore", "\n".join([*ignored, *_NEVER, ""]))
+    yield files.write(app.root / ".dockerignore", "\n".join([*ignored, *_never(app), ""]))
     yield files.write(app.root / "agentapp.yaml", yaml.dump(_agentapp(app, image), Dumper=_Dumper, sort_keys=False))
     for secret in (path for path in contents if any(map(path.match, files.SECRETS))):
         yield f"Left out {secret.relative_to(app.root)}, which looks like a secret"
+
+
+def _never(app: App) -> list[str]:
+    return [*_NEVER, *(langgraph_json.hiding(app.root, app.config.env) if app.config.env else ())]
 
 
 def _folders(app: App) -> list[str]:

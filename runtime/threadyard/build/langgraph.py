@@ -1,33 +1,42 @@
-"""The langgraph target: graphs for a server that is not Threadyard, and so has no sandbox, gate or memory."""
+"""The langgraph target: graphs for a server that is not Threadyard, which threadyard/standalone adapts them to."""
 
 import hashlib
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from threadyard.build import files
+from threadyard.build import files, langgraph_json
 from threadyard.errors import StartupError
 from threadyard.loading.langgraph_json.manifest import ENTRIES
 from threadyard.loading.route import App, Route
-from threadyard.specs.agent import AgentSpec, RuleSpec
+from threadyard.specs.agent import AgentSpec
+from threadyard.specs.memory import MemoryConfig
 
 _ACCESS = "would not be enforced, and every caller let in. Move it to the platform's authentication"
+_SANDBOXES = "the sandbox server makes the sandboxes. Move the setting to its threadyard.yaml or AgentApp."
 _HOOKS = {
     "middleware": _ACCESS,
     "thread_access": _ACCESS,
-    "filesystem": "needs a sandbox",
+    "filesystem": "needs Threadyard's server",
     "sandbox": "needs Threadyard's server",
 }
 
 
 def obstacles(app: App) -> Iterator[str]:
     yield from (f"src/{name}.py: it {cause}." for name, cause in _HOOKS.items() if name in app.hooks)
+    if app.own_stores:
+        yield "src/stores.py: the platform keeps the data, so it would not be used. Serve the app with Threadyard."
     if app.config.auth.jwt:
         yield f"auth.jwt: it {_ACCESS}."
-    if app.workspace or app.config.sandbox.docker:
-        yield f"{'workspace/' if app.workspace else 'sandbox.docker'}: there are no sandboxes."
+    if app.config.sandbox.docker:
+        yield f"sandbox.docker: {_SANDBOXES}"
     if app.config.sandbox.has_setup:
-        yield "sandbox.files and sandbox.setup: there are no sandboxes."
+        yield f"sandbox.files and sandbox.setup: {_SANDBOXES}"
+    if any(route.memory for route in app.routes.values()):
+        yield from (f"memory.{name}: it needs Threadyard's database." for name in _of_memory(app.config.memory))
+        if "embeddings" in app.hooks:
+            yield "src/embeddings.py: recall there is by keyword. Remove it, or serve the app with Threadyard."
     for route in app.routes.values():
         yield from (f"{route.source}: {cause}." for cause in _of_route(route))
 
@@ -35,13 +44,17 @@ def obstacles(app: App) -> Iterator[str]:
 def _of_route(route: Route) -> Iterator[str]:
     if not isinstance(agent := route.entry, AgentSpec):
         return
-    if route.memory:
-        yield "long-term memory needs Threadyard's database"
-    if route.state or route.params:
-        yield "an agent's state.py and dynamic segments need Threadyard's checks on input"
-    actions = [rule.action for rule in agent.delegation.rules.values() if isinstance(rule, RuleSpec)]
-    if agent.tools.approve or "approve" in (agent.delegation.default, *actions):
-        yield "approvals cannot be asked for"
+    if any(server.command for server in agent.mcp_servers.values()):
+        yield "an MCP server that runs in the sandbox needs Threadyard's server"
+
+
+def _of_memory(config: MemoryConfig) -> list[str]:
+    settings = {
+        "vector.model": config.vector.model,
+        "episodes": config.episodes.enabled,
+        "schedule": config.schedule.prune or config.schedule.consolidate or config.schedule.reflect,
+    }
+    return [name for name, is_on in settings.items() if is_on]
 
 
 def build(app: App) -> Iterator[str]:
@@ -59,10 +72,27 @@ def build(app: App) -> Iterator[str]:
     others = {key: entry for key, entry in config.get("graphs", {}).items() if ENTRIES not in str(entry)}
     config["graphs"] = others | {key: f"./{ENTRIES}:{_variable(key)}" for key in keys}
     config.setdefault("dependencies", ["."])
-    if (app.root / ".env").exists():
+    if app.config.env:
+        config["env"] = app.config.env
+    elif (app.root / ".env").exists():
         config.setdefault("env", ".env")
     (app.root / "langgraph.json").write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
     yield "Wrote langgraph.json"
+    yield from _write_dockerignore(app.root, config.get("env"))
+
+
+def _write_dockerignore(root: Path, env: object) -> Iterator[str]:
+    """The platform's image is a copy of the whole folder. `env` is as in langgraph.json."""
+    private = [f"**/{name}" for name in (*files.NEVER, ".langgraph_api")]
+    private += langgraph_json.hiding(root, env) if isinstance(env, str) else ()
+    yield files.write(file := root / ".dockerignore", "\n".join([*langgraph_json.not_needed(root), *private, ""]))
+    if files.is_taken_over(file):
+        own = file.read_text("utf-8-sig", errors="replace").split()
+        if missing := [line for line in private if line not in own]:
+            yield f"warning: your .dockerignore may let secrets in. Remove the file, or add: {' '.join(missing)}"
+        return
+    for secret in (path for path in langgraph_json.contents(root) if any(map(path.match, files.SECRETS))):
+        yield f"Left out {secret.relative_to(root)}, which looks like a secret"
 
 
 def _variable(key: str) -> str:

@@ -21,17 +21,24 @@ _DROP_ENV = (
 
 def private(root: Path, manifest: Manifest) -> list[str]:
     """Lines for .dockerignore: the threads of `langgraph dev`, and the file of variables, whatever its name."""
-    lines = ["**/.langgraph_api"]
-    if isinstance(manifest.env, str):
-        for file in dict.fromkeys((_normal(root, manifest.env), (root / manifest.env).resolve())):
-            if file.is_relative_to(root) and file != root and not _matches(file.name, files.SECRETS):
-                lines.append(_literal(file.relative_to(root).as_posix()))
-    return lines
+    return ["**/.langgraph_api", *(hiding(root, manifest.env) if isinstance(manifest.env, str) else ())]
+
+
+def hiding(root: Path, secret: str) -> Iterator[str]:
+    """Lines for .dockerignore that keep out a file and what it links to, where the usual patterns do not."""
+    for file in dict.fromkeys((_normal(root, secret), (root / secret).resolve())):
+        if file.is_relative_to(root) and file != root and not _matches(file.name, files.SECRETS):
+            yield _literal(file.relative_to(root).as_posix())
 
 
 def ignored(root: Path, manifest: Manifest) -> list[str]:
+    return ["agentapp.yaml", *not_needed(root), *private(root, manifest)]
+
+
+def not_needed(root: Path) -> list[str]:
+    """Lines for .dockerignore: virtual environments and caches."""
     environments = [_literal(marker.parent.name) for marker in sorted(root.glob("*/pyvenv.cfg"))]
-    return ["agentapp.yaml", *environments, *(f"**/{name}" for name in _NOT_NEEDED), *private(root, manifest)]
+    return [*environments, *(f"**/{name}" for name in _NOT_NEEDED)]
 
 
 def contents(root: Path) -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""The differences that stay: each by its name in docs/langgraph-differences.md, with patterns for where it shows."""
+"""The differences that stay: each by its name in langgraph-differences.md, with patterns for where it shows."""
 
 _SERVER_METADATA = "langgraph_(api_url|api_version|host|plan|version|request_id)|run_attempt"
 _TASK_METADATA = "checkpoint_(id|ns|map)|langgraph_(checkpoint_ns|node|path|step|triggers)"

@@ -14,7 +14,9 @@ from threadyard.errors import StartupError
 
 
 def build(
-    target: Literal["container", "langgraph"] = "container",
+    target: Annotated[
+        Literal["container", "langgraph", "serverless"], typer.Option(help="Where the app will run.")
+    ] = "container",
     base: Annotated[
         str, typer.Option(help="The Threadyard image to build on, from `make push`.")
     ] = "threadyard:latest",
@@ -23,19 +25,20 @@ def build(
     ] = None,
     cwd: Cwd = Path(),
 ) -> None:
-    """Write what deploys the app: a Dockerfile and an AgentApp, or langgraph.json."""
+    """Write what deploys the app: a Dockerfile and an AgentApp, langgraph.json, or an ASGI entry."""
     if not all(re.fullmatch(r"[\w][\w./:@-]*", name) for name in filter(None, (base, image))):
         raise StartupError("--base and --image name images, as in registry.example.com/team/app:1.")
-    app = sound(load_settings(cwd), langgraph_json=target == "container")
-    from threadyard.build import container, files, langgraph
+    app = sound(load_settings(cwd), langgraph_json=target != "langgraph")
+    from threadyard.build import container, files, langgraph, serverless
     from threadyard.loading.langgraph_json.manifest import not_read
 
-    stop_for(
-        [
-            f"the {target} target cannot serve {each}"
-            for each in (container if target == "container" else langgraph).obstacles(app)
-        ]
-    )
+    obstacles = {"container": container.obstacles, "langgraph": langgraph.obstacles, "serverless": serverless.obstacles}
+    stop_for([f"the {target} target cannot serve {each}" for each in obstacles[target](app)])
+    if target == "serverless":
+        for done in serverless.build(app):
+            say(done)
+        say("\nNext:\n  Deploy asgi:app, with DATABASE_URL naming Postgres, and with THREADYARD_TOKEN or auth.jwt.")
+        return
     name = files.name_of(app)
     image = image or f"{name}:latest"
     for done in container.build(app, base, image) if target == "container" else langgraph.build(app):
