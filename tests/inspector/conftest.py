@@ -29,12 +29,15 @@ def ask(state):
 graph = StateGraph(State).add_sequence([speak, ask]).add_edge(START, "speak").compile()
 """
 APP = {
-    "threadyard.yaml": "permissions: {allow: {bash: [sh, echo]}}\n",
+    "threadyard.yaml": "permissions: {allow: {bash: [sh, echo]}}\nserver: {sandboxApi: {ports: true}}\n",
     "workspace/notes/seed.txt": "from the app\n",
     "src/app/coder/agent.yaml": "model: gpt-5.4-mini\nmemory: {scope: [route]}\n",
     "src/app/coder/plan.md": "",
     "src/app/coder/subagents/helper/agent.yaml": "model: gpt-5.4-mini\ntools: {allow: [runBash]}\n",
     "src/app/greet/[name]/index.py": "def workflow(input):\n    return {'greeting': input['word'] + input['name']}\n",
+    "src/app/exact/agent.yaml": "model: gpt-5.4-mini\ntools: {approve: [double]}\n",
+    "src/app/exact/tools/double.py": 'def double(number: int, note: str):\n    "Double."\n    return 2 * number\n',
+    "src/app/typed/index.py": "def workflow(input):\n    return {'sent': repr(input), 'back': input}\n",
     "src/app/paint/index.py": GRAPH,
     # It never ends, so that the page shows what it drew from events.
     "src/app/duet/index.py": DUET + "async def wait(state): await asyncio.Future()\n"

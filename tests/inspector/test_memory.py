@@ -1,6 +1,7 @@
 """The memory panel, in Chromium."""
 
 import asyncio
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -77,11 +78,72 @@ def test_search_ranks_as_recall_does_in_each_namespace(panel, put):
         Record(namespace=ACME, content="windowsill"),
         Record(namespace=GLOBEX, content="no refund"),
     )
+    panel.get_by_role("button", name="Recall").click()
     panel.get_by_role("searchbox").fill("refund window")
+    expect(panel.get_by_text("The best 50 at most")).to_be_visible()
     expect(contents(panel)).to_have_text(["refund within the window", "a refund", "no refund"])
     expect(panel.locator(".records h3")).to_have_text([ACME, GLOBEX])
     panel.get_by_role("searchbox").fill("zebra")
     expect(panel.get_by_text("Nothing recalled")).to_be_visible()
+
+
+def test_pages_neither_skip_nor_double_rows_while_records_come_and_go(panel, put, app):
+    put(*(Record(id=f"n{n}", namespace=ACME, content=f"note {n}", created_at=ago(minutes=n + 1)) for n in range(53)))
+    expect(panel.get_by_text("53 records")).to_be_visible()
+    panel.get_by_role("button", name="Older").click()
+    expect(contents(panel)).to_have_text(["note 50", "note 51", "note 52"])
+    app.request("DELETE", "/memory/records/n0")
+    put(*(Record(namespace=ACME, content="new") for _ in range(3)))
+    expect(panel.get_by_text("55 records")).to_be_visible()
+    expect(contents(panel)).to_have_text(["note 50", "note 51", "note 52"])
+
+
+def test_a_search_counts_every_match_and_its_facets_agree_with_its_rows(panel, put):
+    put(
+        *(Record(namespace=ACME, content="in Łódź") for _ in range(52)),
+        Record(namespace=GLOBEX, content="to Łódź", source={"type": "run"}, created_at=ago(days=9)),
+        Record(namespace=GLOBEX, content="to Oslo", source={"type": "run"}),
+    )
+    panel.get_by_role("searchbox").fill("lodz")
+    expect(panel.get_by_text("53 found")).to_be_visible()
+    expect(facet(panel, "Source")).to_have_text(["human52", "run1"])
+    facet(panel, "Source").filter(has_text="run").click()
+    expect(contents(panel)).to_have_text(["to Łódź"])
+    expect(facet(panel, "Status")).to_have_text(["active1"])
+
+
+def test_an_open_candidates_warning_follows_the_approval_of_others(panel, put, app):
+    put(
+        fact("Ann prefers French", "fr"),
+        fact("Ann prefers German", "de", status="candidate", id="rival"),
+        fact("Ann would rather speak German", "de", status="candidate"),
+    )
+    panel.get_by_text("Ann would rather").click()
+    warning = panel.get_by_role("dialog").locator(".prompt")
+    expect(warning).to_contain_text("supersedesAnn prefers French")
+    app.request("POST", "/memory/candidates/rival/approve")
+    expect(warning).to_contain_text("the wording ofAnn prefers German")
+    panel.get_by_role("button", name="Approve & reword").click()
+    expect(contents(panel)).to_have_text(["Ann would rather speak German", "Ann prefers French"])
+
+
+@pytest.mark.parametrize(("also", "left"), [(True, ["other"]), (False, ["other", "I speak French"])])
+def test_forgetting_lists_the_carriers_and_takes_them_unless_told_not_to(panel, put, also, left):
+    put(
+        fact("Ann prefers French", "fr", id="fact"),
+        Record(namespace=ACME, kind="episodic", content="I speak French", data={"remembered": ["fact"]}),
+        Record(namespace=ACME, kind="episodic", content="other"),
+    )
+    panel.get_by_text("Ann prefers French").click()
+    panel.get_by_role("button", name="Forget").click()
+    question = panel.get_by_role("dialog", name="Forget this record?")
+    expect(question.get_by_role("listitem")).to_have_text(["active episodic I speak French"])
+    expect(question).to_contain_text("Threads keep their own messages")
+    expect(question.get_by_role("button", name="Keep it")).to_be_focused()
+    expect(question.get_by_role("checkbox")).to_be_checked()
+    question.get_by_role("checkbox").set_checked(also)
+    question.get_by_role("button", name="Forget").click()
+    expect(contents(panel)).to_have_text(left)
 
 
 def test_approving_says_what_it_supersedes_and_keeps_the_history(panel, put):
@@ -129,3 +191,16 @@ def test_the_timeline_shows_episodes_by_day_within_its_window(panel, put):
     expect(panel.locator(".records h3")).to_have_count(3)
     panel.get_by_label("Window").select_option("7d")
     expect(contents(panel)).to_have_text(["worked", "broke"])
+
+
+def test_the_panel_says_when_the_app_hangs(panel, server):
+    panel.clock.install()
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        with panel.expect_request(lambda request: "browse" in request.url and "episodic" in request.post_data):
+            panel.get_by_role("button", name="Timeline").click()
+        panel.clock.run_for(6000)
+        expect(panel.get_by_role("alert")).to_contain_text("The app is not answering")
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+    expect(panel.get_by_role("alert")).to_have_count(0)

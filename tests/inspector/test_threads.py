@@ -1,40 +1,21 @@
 """The threads panel, in Chromium, against an app that it reaches by URL and token."""
 
+import signal
+import sys
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import quote
+from subprocess import PIPE, Popen
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.inspector.running import Inspector
+from tests.inspector.steps import ROUTE, press, send, status, transcript, visit
+from tests.serving import CODER, Server, write_app
 from threadyard.client import message, thread_path
 from threadyard.testing import Script
 
-ROUTE = "/coder#agent"
 MARKUP = "<img src=x onerror=alert(1)><b>bold"
-
-
-def send(page, text, route=ROUTE):
-    page.get_by_label("Route").select_option(route)
-    page.get_by_label("Message").fill(text)
-    expect(page.get_by_role("button", name="Send")).to_be_enabled()
-    page.keyboard.press("Enter")
-
-
-def visit(page, thread):
-    page.evaluate("(hash) => location.hash = hash", f"#/threads/{quote(thread, safe='')}")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def status(page):
-    return page.locator(".talk > .head").get_by_role("status")
-
-
-def transcript(page):
-    return page.get_by_role("region", name="Transcript")
 
 
 def test_a_turn_streams_with_its_plan_commands_and_subagent(page, scripted):
@@ -260,9 +241,227 @@ def test_the_theme_follows_the_system_until_one_is_chosen(page):
 
 def test_a_lost_connection_is_said_and_heals_and_a_page_with_no_key_says_what_to_do(page):
     page.route("**/api?*", lambda route: route.abort())
-    expect(page.get_by_role("alert").first).to_contain_text("The inspector has stopped")
+    expect(page.get_by_role("alert")).to_contain_text("The inspector has stopped")
     page.unroute("**/api?*")
     expect(page.get_by_role("alert")).to_have_count(0)
     page.evaluate("localStorage.clear()")
     page.reload()
     expect(page.locator("main")).to_contain_text("Open the link that `threadyard inspect` printed.")
+
+
+def test_always_is_offered_only_where_it_grants_something(page, scripted):
+    script = Script().user("always which").call("runBash", command="printf a > b")
+    scripted.add(script.also("runBash", command="printf plain"))
+    send(page, "always which")
+    ungrantable, plain = (page.locator(".prompt", has_text=text) for text in ("a > b", "printf plain"))
+    expect(ungrantable.get_by_role("button")).to_have_text(["Allow once", "Deny"])
+    expect(ungrantable).not_to_contain_text("grants")
+    expect(plain.get_by_role("button")).to_have_text(["Allow once", "Always allow", "Deny"])
+
+
+def test_all_of_a_calls_arguments_are_shown_for_approval_and_numbers_are_exact(page, scripted):
+    number, note = 2**53 + 1, "word " * 1000 + "the end"
+    scripted.add(Script().user("double it").call("double", number=number, note=note).reply("Doubled."))
+    send(page, "double it", "/exact#agent")
+    expect(page.locator(".prompt pre")).to_have_text(f'{{ "number": {number}, "note": "{note}" }}')
+    press(page, "Allow once")
+    expect(page.locator(".call pre").last).to_have_text(str(2 * number))
+
+
+def test_json_input_and_output_keep_their_numbers(page):
+    send(page, '{"big": 9007199254740993, "whole": 1.0}', "/typed#workflow")
+    output = page.locator(".message", has_text="Output")
+    expect(output).to_contain_text("{'big': 9007199254740993, 'whole': 1.0}")
+    expect(output).to_contain_text('"big": 9007199254740993, "whole": 1.0')
+
+
+def test_each_thread_keeps_its_draft(page, app):
+    other, box = app.request("POST", "/threads").json()["thread_id"], page.get_by_label("Message")
+    page.get_by_label("Route").select_option("/greet/[name]#workflow")
+    page.get_by_label("name", exact=True).fill("Ann")
+    box.fill("for a new one")
+    visit(page, other)
+    expect(box).to_have_value("")
+    box.fill("for the other")
+    page.get_by_role("link", name="New thread").click()
+    expect(box).to_have_value("for a new one")
+    expect(page.get_by_label("name", exact=True)).to_have_value("Ann")
+    visit(page, other)
+    expect(box).to_have_value("for the other")
+
+
+def test_threads_are_searched_and_filtered_and_a_page_starts_at_its_top(page, app, thread):
+    list(app.run(thread, ROUTE, message("haystack that fails")))
+    for number in range(70):
+        app.request("POST", "/threads", json={"title": f"Haystack {number}"})
+    names, rows = page.locator(".list .name"), page.locator(".list .scroll")
+    page.get_by_label("Search threads").fill("HAYSTACK")
+    expect(names).to_have_count(50)
+    expect(names.first).to_have_text("Haystack 69")
+    press(page, "Older")
+    expect(names).to_have_count(21)
+    assert rows.evaluate("(box) => [box.scrollTop, box.scrollHeight > box.clientHeight]") == [0, True]
+    press(page, "Failed")
+    expect(names).to_have_text(["haystack that fails"])
+    page.get_by_label("Search threads").fill("needle")
+    expect(page.get_by_text("No thread matches")).to_be_visible()
+
+
+def test_an_app_that_hangs_is_said_to_until_it_answers_and_a_silent_stream_is_joined_again(page, server, scripted):
+    scripted.add(Script().user("then hang").hold("hanging", after_chunks=1).reply("A B"))
+    page.clock.install()
+    send(page, "then hang")
+    expect(page.locator(".message.assistant .words")).to_have_text("A")
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        page.clock.run_for(45_000)
+        expect(page.get_by_role("alert")).to_contain_text("The app is not answering")
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+    with page.expect_request(lambda request: request.method == "GET" and request.url.endswith("stream")):
+        page.clock.run_for(2000)
+    expect(page.get_by_role("alert")).to_have_count(0)
+    scripted.release("hanging")
+    expect(page.locator(".message.assistant .words")).to_have_text("A B")
+
+
+def test_a_view_that_opens_during_an_outage_recovers(page, app):
+    page.route("**/api?*", lambda route: route.abort())
+    visit(page, app.request("POST", "/threads").json()["thread_id"])
+    page.get_by_role("link", name="New thread").click()
+    expect(page.get_by_role("alert")).to_contain_text("The inspector has stopped")
+    page.unroute("**/api?*")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    expect(page.get_by_label("Route")).to_contain_text(ROUTE)
+
+
+def test_a_folder_is_listed_again_only_after_a_change_or_when_asked(page, app, server, scripted, thread):
+    script = Script().user("seed it").call("listDir", path=".").reply("Seeded.").user("read on").hold("before")
+    script = script.call("readFile", path="notes/seed.txt").hold("read").call("writeFile", path="new", content="")
+    scripted.add(script.hold("written").reply("Done."))
+    list(app.run(thread, ROUTE, message("seed it")))
+    page.clock.install()
+    visit(page, thread)
+    expect(page.locator(".files .folder")).to_have_text(["notes"])
+    send(page, "read on")
+    (server.sandbox(thread) / "workspace/aside").touch()
+    scripted.release("before")
+    expect(page.locator(".call", has_text="readFile")).to_contain_text("done")
+    for _ in range(3):
+        with page.expect_request_finished(lambda request: request.url.endswith("sandbox")):
+            page.clock.run_for(2000)
+    expect(page.locator(".files .file")).to_have_count(0)
+    press(page, "Refresh")
+    expect(page.locator(".files .file")).to_have_text(["aside"])
+    scripted.release("read")
+    expect(page.locator(".files .file")).to_have_text(["aside", "new"])
+    scripted.release("written")
+
+
+def test_files_are_uploaded_into_the_open_folder_and_replace_one_only_if_agreed(page, app, server, scripted, thread):
+    def upload(name, content):
+        with page.expect_file_chooser() as chooser:
+            press(page, "Upload")
+        chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": content})
+
+    scripted.add(Script().user("await files").call("listDir", path=".").reply("Ready."))
+    list(app.run(thread, ROUTE, message("await files")))
+    visit(page, thread)
+    press(page, "notes")
+    expect(page.locator(".files .file")).to_have_text(["seed.txt"])
+    upload("seed.txt", b"not wanted")
+    press(page, "Keep it")
+    upload("a b&é.bin", content := bytes(range(256)) * 1000)
+    expect(page.locator(".files .file")).to_have_text(["a b&é.bin", "seed.txt"])
+    folder = server.sandbox(thread) / "workspace/notes"
+    assert ((folder / "a b&é.bin").read_bytes(), (folder / "seed.txt").read_text()) == (content, "from the app\n")
+
+
+def test_a_preview_opens_in_a_tab_that_cannot_reach_the_inspector(page, app, server, scripted, thread):
+    scripted.add(Script().user("to preview").call("listDir", path=".").reply("Ready."))
+    list(app.run(thread, ROUTE, message("to preview")))
+    command = [sys.executable, "-u", "-m", "http.server", "0", "--bind", "127.0.0.1"]
+    with Popen(command, cwd=server.sandbox(thread) / "workspace", stdout=PIPE, text=True) as site:
+        try:
+            visit(page, thread)
+            page.get_by_label("Port", exact=True).fill(site.stdout.readline().split()[5])
+            with page.context.expect_page() as opened:
+                press(page, "Open preview")
+            expect(opened.value.get_by_role("link")).to_have_text(["notes/"])
+        finally:
+            site.kill()
+    assert opened.value.url.startswith(f"{server.url}/previews/")
+    assert opened.value.evaluate("[window.opener, document.referrer]") == [None, ""]
+
+
+def test_history_shows_runs_and_checkpoints_from_which_to_edit_and_regenerate(page, app, scripted, thread):
+    scripted.add(Script().user("first wording").reply("One.").user("second wording").hold("edited").reply("Two."))
+    list(app.run(thread, ROUTE, message("first wording")))
+    visit(page, thread)
+    history, words = page.get_by_role("dialog"), transcript(page).locator(".words")
+    press(page, "History")
+    history.get_by_role("button", name="Before a message").click()
+    expect(history.get_by_role("textbox")).to_have_value("first wording")
+    history.get_by_role("textbox").fill("second wording")
+    press(page, "Send from here")
+    expect(words).to_have_text(["second wording"])
+    scripted.release("edited")
+    expect(words).to_have_text(["second wording", "Two."])
+    expect(status(page)).to_have_text("idle")
+
+    press(page, "History")
+    expect(history.locator(".badge")).to_have_text(["branch"])
+    history.get_by_role("button", name="Before model").last.click()
+    expect(history.locator(".words")).to_have_text(["first wording"])
+    press(page, "Regenerate from here")
+    expect(words).to_have_text(["first wording", "One."])
+    expect(status(page)).to_have_text("idle")
+    used = app.request("GET", thread_path(thread)).json()["usage"]
+    expect(page.locator(".side dd").first).to_have_text(f"{used['input_tokens']:,}")
+    press(page, "History")
+    press(page, "Runs")
+    expect(history.locator(".badge")).to_have_text(["success"] * 3)
+
+
+def test_live_output_says_when_its_start_is_left_out(page, scripted):
+    command = "sh -c 'seq 9000; sleep 0.3; seq 9000; sleep 600'"
+    scripted.add(Script().user("print a lot").call("runBash", command=command))
+    send(page, "print a lot")
+    expect(page.locator(".call")).to_contain_text("Earlier output is left out.")
+    press(page, "Cancel run")
+    expect(status(page)).to_have_text("cancelled")
+
+
+def test_usage_is_totalled_and_the_audit_trail_is_filtered_and_paged(page, app, scripted, thread):
+    scripted.add(Script().user("use tokens").reply("Used."))
+    list(app.run(thread, ROUTE, message("use tokens")))
+    page.route("**/api?*usage", lambda route: route.abort(), times=1)
+    page.get_by_role("link", name="Usage").click()
+    total = sum(day["input_tokens"] for day in app.request("GET", "/usage").json()["usage"])
+    expect(page.get_by_role("row", name="Total").get_by_role("cell").nth(2)).to_have_text(f"{total:,}")
+
+    for port in range(1, 102):
+        app.request("POST", f"{thread_path(thread)}/previews", json={"port": port})
+    entries = app.request("GET", "/audit", params={"thread": thread, "limit": 1000}).json()["entries"]
+    page.get_by_role("link", name="Audit").click()
+    page.get_by_label("Thread", exact=True).fill(thread)
+    press(page, "Show")
+    links = page.get_by_role("table").get_by_role("link")
+    expect(links).to_have_text([thread] * 100)
+    press(page, "Next")
+    expect(page.locator("td:nth-child(2)")).to_have_text([entry["action"] for entry in entries[100:]])
+    page.get_by_label("Subject").fill("nobody")
+    press(page, "Show")
+    expect(page.get_by_text("No entries")).to_be_visible()
+
+
+def test_a_caller_who_is_no_administrator_is_told_so(browser, tmp_path, scripted):
+    middleware = "from threadyard import allow\n\ndef middleware(request):\n    return allow()\n"
+    server = Server(write_app(tmp_path, CODER | {"src/middleware.py": middleware}), scripted.url).start()
+    try:
+        with Inspector(tmp_path, "--url", server.url) as inspector, browser.new_page() as page:
+            page.goto(inspector.link)
+            page.get_by_role("link", name="Audit").click()
+            expect(page.get_by_text("This is for administrators")).to_be_visible()
+    finally:
+        server.kill()

@@ -89,7 +89,7 @@ def test_a_value_that_bash_would_evaluate_asks_unless_it_is_a_number(setting, us
 
 
 def test_the_manuals_examples_run_and_ask_as_it_says():
-    page = (Path(__file__).parents[2] / "docs/permissions.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/agents/permissions.md").read_text()
     rows = page.partition("| Runs | Asks | Because |\n")[2].partition("\n\n")[0].splitlines()[1:]
     assert rows
     for row in rows:

@@ -288,7 +288,7 @@ async def test_a_childs_state_is_its_own_and_its_finished_call_outlasts_a_pause(
 
 
 async def test_deleting_a_thread_ends_its_childs_command(api, call, server, scripted, thread):
-    command = "sh -c 'echo $$ > new; mv new pid; exec sleep 60'"
+    command = "sh -c 'echo $$ > new; mv new pid; exec sleep 600'"
     scripted.add(Script().user("gates: sleep").call("runBash", command=command).reply("Woke."))
     await call("listDir")
     box = server.sandbox(thread)
@@ -307,7 +307,7 @@ async def test_deleting_a_thread_ends_its_childs_command(api, call, server, scri
     await api.delete_thread(thread)
 
     assert (await running).output == {"cancelled": True}
-    await until(ended, timeout=10)
+    await until(ended)
     assert not box.exists()
     assert server.query("SELECT count(*) FROM checkpoints WHERE thread_id = ?", thread) == [(0,)]
     assert len(asked(scripted, "gates: sleep")) == 1

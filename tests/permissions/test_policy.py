@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from tests.patience import PATIENCE
 from threadyard.errors import StartupError
 from threadyard.permissions.policy import Allowed, Denied, Policy, Unknown
 from threadyard.server.settings import read_settings
@@ -170,7 +171,7 @@ def test_what_is_allowed_runs_only_allowed_commands_in_real_bash_and_writes_noth
             continue
         record.write_text("")
         bash = [shutil.which("bash"), "-c", "--", line]
-        subprocess.run(bash, cwd=work, env=environment, input=b"", capture_output=True, timeout=20, check=False)
+        subprocess.run(bash, cwd=work, env=environment, input=b"", capture_output=True, timeout=PATIENCE, check=False)
         commands = record.read_text().split("\0")[:-1]
         assert all(command.startswith("ok ") or command == "two a" for command in commands), (line, commands)
         assert not list(work.iterdir()), line

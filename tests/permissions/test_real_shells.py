@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from tests.patience import PATIENCE
 from threadyard.permissions.policy import Allowed, Policy
 from threadyard.specs.config import Permissions
 
@@ -70,7 +71,7 @@ class Shells:
             env={"PATH": str(self._stubs), "x": "1"},
             input=b"",
             capture_output=True,
-            timeout=20,
+            timeout=PATIENCE,
             check=False,
         )
         return self._record.read_text(errors="replace").split("\0")[:-1]

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 from starlette.applications import Starlette
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
@@ -18,7 +18,11 @@ from starlette.types import Message, Receive, Scope, Send
 
 _HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 # No step may be . or .., which could lead out of an embedded app into its host.
-_API_PATH = re.compile(r"/(routes|threads|memory)(/(?!\.\.?([/?]|$))[\w%.~!*'()-]+)*(\?[!-\"$-~]*)?", re.ASCII)
+_STEP, _QUERY = r"/(?!\.\.?([/?]|$))[\w%.~!*'()-]+", r"(\?[!-\"$-~]*)?"
+_API_PATH = re.compile(rf"/(routes|threads|memory)({_STEP})*{_QUERY}", re.ASCII)
+_REPORT_PATH = re.compile(rf"/(audit|usage){_QUERY}")
+_UPLOAD_PATH = re.compile(rf"/threads{_STEP}/file{_QUERY}", re.ASCII)
+_PATHS = {"GET": [_API_PATH, _REPORT_PATH], "POST": [_API_PATH], "DELETE": [_API_PATH], "PUT": [_UPLOAD_PATH]}
 _HEADERS = {
     # With Trusted Types required and no policy allowed, the browser itself refuses to turn any text into markup.
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -48,7 +52,7 @@ class Gateway:
                 Route("/open/{ticket}", self._redeem),
                 Route("/about", self._keyed(self._about)),
                 # The app's path is a parameter, since a browser would resolve a thread named `..` however it is spelt.
-                Route("/api", self._keyed(self._pass_on), methods=["GET", "POST", "DELETE"]),
+                Route("/api", self._keyed(self._pass_on), methods=[*_PATHS]),
                 Mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True)),
             ]
         )
@@ -85,25 +89,38 @@ class Gateway:
         return RedirectResponse(self.entrance if is_good else "/")
 
     async def _about(self, _: Request) -> Response:
-        return JSONResponse({"title": self._title})
+        # Preview links are relative to the app. The rest of its URL may hold a password.
+        url = self._app.base_url
+        return JSONResponse({"title": self._title, "origin": f"{url.scheme}://{url.netloc.decode()}"})
 
     async def _pass_on(self, request: Request) -> Response:
-        if not _API_PATH.fullmatch(path := request.query_params.get("path", "")):
+        path = request.query_params.get("path", "")
+        if not any(allowed.fullmatch(path) for allowed in _PATHS.get(request.method, ())):
             return _error(400, "invalid_request", "The inspector does not use this path.")
-        sent = self._app.build_request(
-            request.method, path, content=await request.body(), headers={"content-type": "application/json"}
-        )
         try:
-            answer = await self._app.send(sent, stream=True)
+            answer = await self._app.send(await self._for_the_app(request, path), stream=True)
             if answer.headers.get("content-type", "").startswith("text/event-stream"):
                 return StreamingResponse(_events(answer), answer.status_code, media_type="text/event-stream")
             # Read whole, so that a download which breaks off never passes for the file.
             return Response(await answer.aread(), answer.status_code, media_type="application/octet-stream")
+        except ClientDisconnect:
+            return _error(400, "upload_incomplete", "The request broke off.")
         except httpx.HTTPError as error:
             message = (
                 f"{self._title} cannot be reached ({type(error).__name__}). If it has moved, run the inspector again."
             )
             return _error(502, "app_unreachable", message)
+
+    async def _for_the_app(self, request: Request, path: str) -> httpx.Request:
+        if request.method == "PUT":
+            # An upload can be of gigabytes. Its length lets the app refuse it at once.
+            length = {name: value for name, value in request.headers.items() if name == "content-length"}
+            return self._app.build_request("PUT", path, content=request.stream(), headers=length)
+        headers = {"content-type": "application/json"}
+        if _REPORT_PATH.fullmatch(path):
+            # It grants nothing. Without it, a route of the app's own at this path would get the request.
+            headers["x-threadyard-admin"] = "true"
+        return self._app.build_request(request.method, path, content=await request.body(), headers=headers)
 
 
 async def _events(answer: httpx.Response) -> AsyncIterator[bytes]:

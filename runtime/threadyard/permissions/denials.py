@@ -1,10 +1,12 @@
 """Look for a denied command in a line, also where another command would start it."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from threadyard.permissions.line import Budget
+from threadyard.permissions.prefixes import ending_in, prefix_of
 from threadyard.permissions.shell import parse
 from threadyard.permissions.variables import may_run_a_value, with_constants
 from threadyard.permissions.words import HOLE, NUMBER, Word, Words
@@ -25,6 +27,7 @@ class Search:
         self._rules: dict[str, list[Rule]] = {}
         for rule in rules:
             self._rules.setdefault(PurePosixPath(rule[0]).name, []).append(rule)
+        self._by_prefix = {rule: prefix for rule in rules if (prefix := prefix_of(rule[0]))}
         self._budget, self._scripts = Budget(), _MAX_SCRIPTS
         self.line = parse(text, self._budget)
         self._lines = [self.line]
@@ -57,17 +60,29 @@ class Search:
         for rule in self._rules.get(program, ()):
             if self._matches(rule[1:], words, start + 1):
                 return rule
+        for rule, prefix in self._by_prefix.items():
+            # A prefix that is a folder has no name in it, and the empty name would begin every program's.
+            name = prefix.rpartition("/")[2]
+            if program.startswith(name) if name else self._is_in(prefix, words, start):
+                return rule
         if program in ("eval", "trap", "alias") or _SHELLS.fullmatch(program):
             return self._in_script(program, words, start + 1)
         return None
 
+    def _is_in(self, folder: str, words: Words, start: int) -> bool:
+        if (path := words[start].known) is None:
+            return self._matches(ending_in((), folder), words, start)
+        return "/" in path and _tidy(path).startswith(f"{_tidy(folder).rstrip('/')}/")
+
     def _matches(self, expected: Rule, words: Words, start: int) -> bool:
         arguments, certain = words[start : start + len(expected)], True
         for index, (wanted, word) in enumerate(zip(expected, arguments, strict=False), start):
+            if (prefix := prefix_of(wanted)) is not None and word.start.startswith(prefix):
+                continue
             if not word.is_single:
                 self.in_doubt |= _may_come_first(wanted, words[index : index + _MAX_PATTERNS])
                 return False
-            if not word.may_be(wanted):
+            if not _may_fit(word, wanted):
                 return False
             certain &= word.known is not None
         complete = len(arguments) == len(expected)
@@ -92,9 +107,19 @@ class Search:
         return self._in_commands(line.commands)
 
 
+def _tidy(path: str) -> str:
+    """A path with no doubled slash, and no `..` that can be worked out. A relative one begins with a dot."""
+    tidy = posixpath.normpath(re.sub("^/+", "/", path))
+    return tidy if tidy == "." or tidy.startswith(("/", "../")) else f"./{tidy}"
+
+
+def _may_fit(word: Word, wanted: str) -> bool:
+    return word.may_be(wanted) if (prefix := prefix_of(wanted)) is None else word.may_begin(prefix)
+
+
 def _may_come_first(wanted: str, words: Words) -> bool:
     for word in words:
-        if word.may_be(wanted):
+        if _may_fit(word, wanted):
             return True
         # With nullglob, a glob that matches nothing leaves its place to the next word.
         if not word.is_pattern:

@@ -16,13 +16,12 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
 from threadyard.permissions import PARENT_CALL, PermissionDenied
+from threadyard.permissions.grants import Grants, OwnGrants
 from threadyard.permissions.policy import Allowed, Denied, Key, PathKey, Policy, Unknown, Verdict
 from threadyard.specs.base import JsonObject
-from threadyard.storage import grants
-from threadyard.storage.database import Database
 from threadyard.storage.pauses import Decision, Prompt
 
-_PREVIEW_CHARS = 500
+_ONCE_CUT, _CUT_AT = ("argsPreview", "inputPreview", "oldContent", "newContent"), 500
 _QUICK_TO_JUDGE = 1024
 
 
@@ -40,10 +39,10 @@ class Gate:
     """One run's permission gate. Each check returns if allowed, raises PermissionDenied, or pauses the run."""
 
     def __init__(
-        self, policy: Policy, database: Database, tenant: str, decisions: Mapping[str, Decision], *, can_pause: bool
+        self, policy: Policy, grants: Grants, tenant: str, decisions: Mapping[str, Decision], *, can_pause: bool
     ) -> None:
         self._policy = policy
-        self._database = database
+        self._grants = grants
         self._tenant = tenant
         self._decisions = decisions
         self._can_ask = can_pause and policy.mode == "interactive"
@@ -77,17 +76,19 @@ class Gate:
         """`origin` tells the tool from every other of its name."""
         await self.tool_as(name, {name: origin}, args)
 
-    async def tool_as(self, name: str, origins: Mapping[str, str], args: Mapping[str, object]) -> None:
+    async def tool_as(
+        self, name: str, origins: Mapping[str, str], args: Mapping[str, object], reason: str = ""
+    ) -> None:
         """Check a call by the rules and grants of each tool in `origins`. A person is asked about it only once."""
         text = json.dumps(args, ensure_ascii=False, separators=(",", ":"), default=str)
-        detail: JsonObject = {"toolName": name, "argsPreview": _preview(text)}
+        detail: JsonObject = {"toolName": name, "argsPreview": text}
         for each in origins:
             self._screen("tool", each)
-        if any(f"perm-{_operation('tool', each)}{_digest(detail, text)}" in self._decisions for each in origins):
+        if any(f"perm-{_operation('tool', each)}{_content(detail, text)}" in self._decisions for each in origins):
             return
         for each, origin in origins.items():
             exact = _Exact(origin, f"every call of {origin}, with any arguments, and no other tool named {each}")
-            await self._check("tool", "tool", each, detail, unshown=text, exact=exact)
+            await self._check("tool", "tool", each, detail, whole=text, exact=exact, reason=reason)
 
     async def subagent(
         self, parent_route_id: str, name: str, child_route_id: str, input: str, reason: str | None, call_id: str
@@ -97,7 +98,7 @@ class Gate:
             "parentRouteId": parent_route_id,
             "subagentName": name,
             "subagentRouteId": child_route_id,
-            "inputPreview": _preview(input),
+            "inputPreview": input,
         }
         if reason:
             detail["reason"] = reason
@@ -105,7 +106,7 @@ class Gate:
             json.dumps([parent_route_id, name, child_route_id], ensure_ascii=False, separators=(",", ":")),
             f"any work that {parent_route_id} gives to {child_route_id} as {name}",
         )
-        await self._check("subagent", "subagent", edge, detail, unshown=input, call_id=call_id, exact=exact)
+        await self._check("subagent", "subagent", edge, detail, whole=input, call_id=call_id, exact=exact)
 
     async def memory(self, namespace: str, old_id: str, old: str, new: str, *, ask: bool) -> None:
         """Check the replacing of a fact in memory. Where nobody can be asked, only a rule stops it."""
@@ -115,15 +116,15 @@ class Gate:
         detail: JsonObject = {
             "namespace": namespace,
             "oldId": old_id,
-            "oldContent": _preview(old),
-            "newContent": _preview(new),
+            "oldContent": old,
+            "newContent": new,
         }
         # With no route in it, a namespace's beginning is that of other routes' memories too.
         has_route = any(part.startswith("route=") for part in namespace.split("|"))
         exact = (
             None if has_route else _Exact(namespace, f"replacing any fact in {namespace}, and in no other namespace")
         )
-        await self._check("memory", "memory", namespace, detail, unshown=new, exact=exact)
+        await self._check("memory", "memory", namespace, detail, whole=new, exact=exact)
 
     def screen_tool(self, name: str) -> None:
         """Refuse a denied tool call, whether or not it needs approval."""
@@ -149,22 +150,24 @@ class Gate:
         subject: str,
         detail: JsonObject,
         *,
-        unshown: str = "",
+        whole: str = "",
         call_id: str | None = None,
         exact: _Exact | None = None,
+        reason: str = "",
     ) -> None:
+        """The `reason` is shown, but is no part of the prompt's id, which must stay what earlier releases made it."""
         verdict: Verdict = await _judging(subject, partial(self._screen, key, subject))
         if isinstance(verdict, Allowed):
             return
         # A refusal covers the operation, and an approval only these very arguments.
-        digest = _operation(key, subject) + _digest(detail, unshown)
+        digest = _operation(key, subject) + _content(detail, whole)
         if f"perm-{digest}" in self._decisions:
             return
-        if granted := await self._database.transact(grants.patterns, self._tenant, key):
+        if granted := await self._grants.patterns(self._tenant, key):
             verdict = await _judging(subject, partial(self._policy.judge, key, subject, granted))
         if not isinstance(verdict, Unknown):
             return
-        if exact and exact.identity in await self._database.transact(grants.patterns, self._tenant, f"exact-{key}"):
+        if exact and exact.identity in await self._grants.patterns(self._tenant, f"exact-{key}"):
             return
         if not self._can_ask:
             raise PermissionDenied(
@@ -174,16 +177,21 @@ class Gate:
             "interruptId": f"perm-{digest}",
             "type": "permission-request",
             "kind": kind,
-            "detail": {**detail, "suggestedPattern": verdict.suggestion},
+            "detail": {**detail, **({"reason": reason} if reason else {}), "suggestedPattern": verdict.suggestion},
         }
         if call_id := call_id or PARENT_CALL.get():
             value["callId"] = call_id
         grant: tuple[str, str] | None = (key, verdict.suggestion) if verdict.grantable else None
         if exact:
             grant, value["alwaysCovers"] = (f"exact-{key}", exact.identity), exact.wording
+        if grant is None:
+            value["grantable"] = False
         # LangGraph takes answers by id, and passes them on to a RemoteGraph, only if each id has 32 digits.
         short = hashlib.sha256(digest.encode()).hexdigest()[:32]
-        self.asked[short] = Prompt(id=f"perm-{digest}", key=short, value=value, permission=True, grant=grant)
+        ours, own = (None, grant) if isinstance(self._grants, OwnGrants) else (grant, None)
+        self.asked[short] = Prompt(
+            id=f"perm-{digest}", key=short, value=value, permission=True, grant=ours, own_grant=own
+        )
         raise GraphInterrupt([Interrupt(value, id=short)])
 
 
@@ -207,6 +215,15 @@ def _operation(key: Key, subject: str) -> str:
     return _digest(ensure_config().get("configurable", {}).get("checkpoint_ns"), key, subject)
 
 
+def _content(detail: JsonObject, whole: str) -> str:
+    """Identify what a prompt shows.
+
+    Earlier releases cut long texts short. So does this, or the answer to a prompt that they parked would be lost.
+    """
+    cut = {name: f"{text[:_CUT_AT]}…" for name in _ONCE_CUT if len(text := str(detail.get(name, ""))) > _CUT_AT}
+    return _digest({**detail, **cut}, whole)
+
+
 def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
@@ -218,7 +235,3 @@ def _way(key: Key, verdict: Unknown) -> str:
         "No rule in permissions.allow.bash covers a line like this. "
         "Use plain commands, with no redirection to a file, assignment or computed name."
     )
-
-
-def _preview(text: str) -> str:
-    return text if len(text) <= _PREVIEW_CHARS else f"{text[:_PREVIEW_CHARS]}…"

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from pathlib import PurePosixPath
 
+from threadyard.permissions.prefixes import denies, ending_in, prefix_of
 from threadyard.specs.sandboxthread import WORKSPACE_PATH
 
 _Parts = tuple[str, ...]
@@ -20,10 +21,26 @@ def read_rule(pattern: str) -> _Parts:
     return parts
 
 
+def read_deny_rule(pattern: str) -> _Parts:
+    """As `read_rule`, but a last * makes the name before it a prefix, and after a folder stands for that folder.
+
+    The workspace has no prefixes: an archive of it leaves out paths by their whole names.
+    """
+    parts = read_rule(pattern)
+    if not pattern.endswith("*") or _has_star_in_workspace(pattern):
+        return parts
+    return parts[:-1] if parts[-1] == "*" else ending_in(parts[:-1], parts[-1].removesuffix("*"))
+
+
+def _has_star_in_workspace(pattern: str) -> bool:
+    """Whether a rule looks like a prefix of a name in the workspace, and so is none."""
+    return pattern.endswith("*") and not pattern.endswith("/*") and _in_workspace(_parts(pattern))[0] == "."
+
+
 async def covers(pattern: str, given: str, resolved: str, resolve: Callable[[str], Awaitable[str]]) -> bool:
     """Whether a deny rule covers a path, as it is written or where its own links lead."""
     rules = await _reach(pattern, resolve)
-    return any(subject[: len(each)] == each for subject in _spellings(given, resolved) for each in rules)
+    return any(denies(each, subject) for subject in _spellings(given, resolved) for each in rules)
 
 
 async def below(pattern: str, given: str, resolved: str, resolve: Callable[[str], Awaitable[str]]) -> set[str]:
@@ -39,18 +56,31 @@ async def below(pattern: str, given: str, resolved: str, resolve: Callable[[str]
 async def covered_by(patterns: Iterable[str], resolve: Callable[[str], Awaitable[str]]) -> Callable[[str], bool]:
     """A quick test of whether any of these deny rules covers a resolved path."""
     rules = {rule for pattern in patterns for rule in await _reach(pattern, resolve)}
-    lengths = {*map(len, rules)}
+    lengths, prefixes = {*map(len, rules)}, [rule for rule in rules if prefix_of(rule[-1])]
 
     def is_covered(resolved: str) -> bool:
         parts = ("/" if resolved.startswith("/") else ".", *filter(None, resolved.split("/")))
         subjects = (parts, _in_workspace(parts)) if parts[0] == "/" else (parts,)
-        return any(subject[:length] in rules for subject in subjects for length in lengths)
+        if any(subject[:length] in rules for subject in subjects for length in lengths):
+            return True
+        return any(denies(rule, parts) for rule in prefixes)
 
     return is_covered
 
 
 async def _reach(pattern: str, resolve: Callable[[str], Awaitable[str]]) -> set[_Parts]:
-    """The paths that a deny rule covers, with all below them.
+    """What a deny rule covers: paths with all below them, and prefixes."""
+    rule = read_deny_rule(pattern)
+    if (prefix := prefix_of(rule[-1])) is None:
+        return await _places(posixpath.join(*rule) if pattern.endswith("/*") else pattern, resolve)
+    folders = await _places(posixpath.join(*rule[:-1]), resolve)
+    # The name itself may be a link, which the rule without its * would follow.
+    named = set() if prefix in (".", "..") else await _places(pattern.removesuffix("*"), resolve)
+    return named | {ending_in(folder, prefix) for folder in folders if folder[0] == "/"}
+
+
+async def _places(pattern: str, resolve: Callable[[str], Awaitable[str]]) -> set[_Parts]:
+    """A path as it is written, and where its links lead.
 
     A rule for a folder above the workspace, such as /, covers only what is outside the workspace.
     """

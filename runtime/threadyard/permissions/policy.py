@@ -1,6 +1,8 @@
 """Judge an operation by the rules: deny first, then allow and grants. Nothing here has a side effect."""
 
 import json
+import logging
+import re
 import shlex
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +12,10 @@ from typing import Literal
 from threadyard.errors import StartupError
 from threadyard.permissions import paths
 from threadyard.permissions.denials import Rule, Search
+from threadyard.permissions.prefixes import denies, ending_in
 from threadyard.specs.config import Mode, Permissions, Rules
+
+log = logging.getLogger(__name__)
 
 PathKey = Literal["readFile", "writeFile", "listDir"]
 Key = Literal["bash", "tool", "subagent", "memory"] | PathKey
@@ -72,12 +77,28 @@ _FORMS: Mapping[Key, tuple[Callable[[str], Rule], str]] = {
 }
 
 
+def _deny_rule(key: Key, pattern: str) -> Rule:
+    form, _ = _FORMS[key]
+    if form is paths.read_rule:
+        rule = paths.read_deny_rule(pattern)
+        if any("*" in part for part in rule):
+            remedy = "Only one * at the end of a path outside the workspace is. List each name, or deny the folder."
+            log.warning("permissions.deny.%s: * is not expanded in %r. %s", key, pattern, remedy)
+        return rule
+    rule = form(pattern)
+    # A * is the shell's if it is quoted or escaped, or is all of an argument's last name: `rm *`, `rm -rf /*`.
+    is_the_shells = key == "bash" and len(rule) > 1 and pattern.endswith("/*")
+    if key in ("bash", "memory") and re.search(r"[^\s\\]\*\Z", pattern) and not is_the_shells:
+        return ending_in(rule[:-1], rule[-1].removesuffix("*"))
+    return rule
+
+
 def _read(rules: Rules, section: str, problems: list[str]) -> dict[Key, dict[Rule, str]]:
     written, read = rules.model_dump(by_alias=True), {key: dict[Rule, str]() for key in _FORMS}
     for key, (form, example) in _FORMS.items():
         for pattern in written[key]:
             try:
-                read[key][form(pattern)] = pattern
+                read[key][_deny_rule(key, pattern) if section == "deny" else form(pattern)] = pattern
             except ValueError as error:
                 problems.append(
                     f"permissions.{section}.{key}, in threadyard.yaml or the AgentApp: {pattern!r} is not a rule "
@@ -97,7 +118,7 @@ class Policy:
         self._allow = _read(permissions.allow, "allow", problems)
         self._deny = _read(permissions.deny, "deny", problems)
         if problems:
-            raise StartupError(*problems)
+            raise StartupError(*problems, code="invalid_config")
 
     def judge(self, key: Key, subject: str, grants: Sequence[str] = ()) -> Verdict:
         """Judge one operation.
@@ -112,7 +133,7 @@ class Policy:
             return self._judge_line(subject, allowed)
         parts = form(subject)
         for rule, pattern in self._deny[key].items():
-            if _begins(parts, rule):
+            if denies(rule, parts):
                 return Denied(pattern)
         if any(_begins(parts, rule) for rule in allowed):
             return Allowed()

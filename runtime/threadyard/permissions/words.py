@@ -74,6 +74,13 @@ class Word:
         first, last, wanted = self.ends[0].lower(), self.ends[1].lower(), wanted.lower()
         return wanted.startswith(first) and (self.splits or wanted.endswith(last))
 
+    def may_begin(self, prefix: str) -> bool:
+        """Whether the first word that it becomes could begin with this."""
+        if not self.ends:
+            return self.text.startswith(prefix)
+        first, prefix = self.ends[0].lower(), prefix.lower()
+        return first.startswith(prefix) or prefix.startswith(first)
+
     def value(self, start: int = 0) -> frozenset[str]:
         """The sources of what a variable holds once it is given the text from `start` on."""
         text = self.text[start:]

@@ -20,4 +20,5 @@ export const day = (time) => new Date(time).toLocaleDateString([], { dateStyle: 
 export const clock = (time) => new Date(time).toLocaleTimeString([], { timeStyle: "short" });
 export const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
 export const size = (bytes) => (bytes < 1024 ? `${bytes} bytes` : `${Math.round(bytes / 1024).toLocaleString()} KiB`);
+export const count = (number) => number.toLocaleString();
 export const threadLink = (id) => `#/threads/${encodeURIComponent(id)}`;

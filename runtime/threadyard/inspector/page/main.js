@@ -1,10 +1,13 @@
 // The shell: the key, the theme, and which panel the address names.
 import { about, keepKey } from "./api.js";
+import { heard } from "./connection.js";
 import { emptyState } from "./dom.js";
 import { MemoryPanel } from "./memory/panel.js";
+import { AuditPanel } from "./reports/audit.js";
+import { UsagePanel } from "./reports/usage.js";
 import { ThreadsPanel } from "./threads/panel.js";
 
-const PANELS = { threads: ThreadsPanel, memory: MemoryPanel };
+const PANELS = { threads: ThreadsPanel, memory: MemoryPanel, usage: UsagePanel, audit: AuditPanel };
 const main = document.querySelector("main");
 let panel = null;
 
@@ -21,6 +24,8 @@ async function enter() {
   } catch (error) {
     panel?.close();
     panel = null;
+    // The whole page says it, in place of the banner.
+    heard();
     main.replaceChildren(emptyState(error.status === 401 ? "This page needs its key" : "No connection", error.message));
   }
 }

@@ -1,3 +1,5 @@
+import { Outage } from "./api.js";
+
 const INTERVAL_MS = 2000;
 
 /** Keeps a view in step with the server while the tab is visible. Only the newest request's answer is drawn. */
@@ -17,7 +19,8 @@ export class Poll {
     const [outcome] = await Promise.allSettled([this.load()]);
     if (mine !== this.#newest) return;
     this.#later();
-    this.trouble(outcome.reason);
+    // The banner tells of an outage, once for the whole page.
+    if (!(outcome.reason instanceof Outage)) this.trouble(outcome.reason);
     if (outcome.status === "fulfilled") this.draw(outcome.value);
   }
 

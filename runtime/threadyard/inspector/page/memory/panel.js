@@ -1,9 +1,8 @@
-// Long-term memory: facets, and the records as a list, a timeline or a search's ranking.
-import { get } from "../api.js";
+// Long-term memory: facets, and the records as a list, a timeline or recall's ranking.
 import { alertBox, emptyState, h, loading, pager, redraw, toggle, withArrows } from "../dom.js";
 import { visible } from "../format.js";
 import { Poll } from "../poll.js";
-import { PAGE, WINDOWS, browse, search } from "./queries.js";
+import { PAGE, WINDOWS, browse, rank, recallable } from "./queries.js";
 import { listOf, rankingOf, timelineOf } from "./rows.js";
 import { openSheet } from "./sheet.js";
 
@@ -13,11 +12,13 @@ const FACETS = [
   ["Source", "sourceType", "bySourceType"],
   ["Namespace", "namespace", "byNamespace"],
 ];
+const MODES = { List: listOf, Timeline: timelineOf, Recall: rankingOf };
 const TYPING_PAUSE_MS = 250;
 
 export class MemoryPanel {
-  #view = { filters: {}, text: "", isTimeline: false, window: "all", withExpired: false, offset: 0 };
-  #searched = {};
+  // `pages` has the start of each page after the first, up to the one that is shown.
+  #view = { filters: {}, text: "", mode: "List", window: "all", withExpired: false, pages: [] };
+  #ranked = {};
   #typing;
   #facets = h("div.scroll", null);
   #modes = h("div.segments", { role: "group", ariaLabel: "View" });
@@ -36,11 +37,7 @@ export class MemoryPanel {
   );
 
   constructor() {
-    const query = h("input", {
-      type: "search",
-      ariaLabel: "Search memory",
-      placeholder: "Search as the agent recalls",
-    });
+    const query = h("input", { type: "search", ariaLabel: "Search memory", placeholder: "Search for words" });
     query.oninput = () => {
       clearTimeout(this.#typing);
       this.#typing = setTimeout(() => this.#change({ text: query.value.trim() }), TYPING_PAUSE_MS);
@@ -68,23 +65,31 @@ export class MemoryPanel {
   }
 
   #change(change) {
-    const { isTimeline } = Object.assign(this.#view, { offset: 0 }, change);
-    const mode = (label, timeline) =>
-      toggle(label, timeline === isTimeline, () => this.#change({ isTimeline: timeline }));
-    redraw(this.#modes, isTimeline, () => [mode("List", false), mode("Timeline", true)]);
-    this.#window.hidden = !isTimeline;
+    const { mode } = Object.assign(this.#view, { pages: [] }, change);
+    const choice = (name) => toggle(name, name === mode, () => this.#change({ mode: name }));
+    redraw(this.#modes, mode, () => Object.keys(MODES).map(choice));
+    this.#window.hidden = mode !== "Timeline";
+    this.#records.scrollTop = 0;
     this.#poll.now();
   }
 
   async #load() {
     const view = structuredClone(this.#view);
-    if (view.isTimeline) view.filters.kind ??= "episodic";
-    const stats = await get("/memory/stats", { now: !view.withExpired && new Date().toISOString() });
-    if (!view.text) return { view, stats, ...(await browse(view)) };
-    // A search may cost a call to an embedding model, so it is repeated only when the counts have moved.
-    const key = JSON.stringify([view, stats]);
-    if (this.#searched.key !== key) this.#searched = { key, found: await search(view, Object.keys(stats.byNamespace)) };
-    return { view, stats, ...this.#searched.found };
+    if (view.mode === "Timeline") view.filters.kind ??= "episodic";
+    if (view.mode !== "Recall") return { view, ...(await browse(view)) };
+    view.filters.status ??= "active";
+    const facets = await recallable(view);
+    // A ranking may cost a call to an embedding model, so it is repeated only when the counts have moved.
+    const key = JSON.stringify([view, facets]);
+    if (this.#ranked.key !== key) this.#ranked = { key, found: await rank(view, facets) };
+    return { view, facets, ...this.#ranked.found };
+  }
+
+  #open(id) {
+    openSheet(id, () => {
+      this.#ranked = {};
+      this.#poll.now();
+    });
   }
 
   #trouble(error) {
@@ -94,27 +99,25 @@ export class MemoryPanel {
     if (error) this.#records.querySelector(".loading")?.remove();
   }
 
-  #draw({ view, stats, records, total, unsearched }) {
-    if (view.offset && !records.length) return this.#change({});
-    redraw(this.#facets, [stats, view.filters], () => FACETS.map((facet) => this.#facet(facet, stats, view.filters)));
-    redraw(
-      this.#count,
-      [total, view.text],
-      () => `${total.toLocaleString()} ${view.text ? "found" : total === 1 ? "record" : "records"}`,
-    );
-    const rows = view.text ? rankingOf : view.isTimeline ? timelineOf : listOf;
+  #draw({ view, facets, records, total, continuation, now, unsearchedNamespaces: unsearched }) {
+    if (view.pages.length && !records.length) return this.#change({ pages: view.pages.slice(0, -1) });
+    redraw(this.#facets, [facets, view.filters], () => FACETS.map((each) => this.#facet(each, facets, view.filters)));
+    const count = summary(view, total);
+    redraw(this.#count, count, () => count);
     const minute = Math.floor(Date.now() / 60_000);
-    redraw(this.#records, [view, records, total, stats.total, minute], () => [
+    redraw(this.#records, [view, records, continuation, unsearched, minute], () => [
+      view.mode === "Recall" && h("p.note", null, "The filters count the records that recall chooses from."),
       unsearched > 0 &&
-        h("p.note", null, `${unsearched} smaller namespaces were not searched. Choose one to search it.`),
-      records.length ? rows(records, (id) => openSheet(id, () => this.#poll.now())) : nothing(view, stats),
-      !view.text && this.#pager(view.offset, total),
+        h("p.note", null, `${unsearched} smaller namespaces were not searched. Filter further to search them.`),
+      records.length ? MODES[view.mode](records, (id) => this.#open(id)) : nothing(view),
+      this.#pager(view.pages, continuation && { cursor: continuation, now }),
     ]);
   }
 
-  #pager(offset, total) {
-    const to = (next) => (next >= 0 && next < total ? () => this.#change({ offset: next }) : null);
-    return pager(`${offset + 1} to ${Math.min(offset + PAGE, total)}`, to(offset - PAGE), to(offset + PAGE));
+  #pager(pages, next) {
+    const newer = pages.length > 0 && (() => this.#change({ pages: pages.slice(0, -1) }));
+    const older = next && (() => this.#change({ pages: [...pages, next] }));
+    return pager(`Page ${pages.length + 1}`, newer || null, older);
   }
 
   #facet([title, name, counted], stats, filters) {
@@ -143,18 +146,20 @@ export class MemoryPanel {
   }
 }
 
-function nothing(view, stats) {
-  if (!stats.total)
-    return emptyState("No memories yet", "An agent with a memory.py beside it can remember. Its records appear here.");
-  if (view.text)
-    return emptyState(
-      "Nothing recalled",
-      `No ${view.filters.status ?? "active"} record matches. Keywords match whole words.`,
-    );
-  if (view.isTimeline)
+function summary({ mode, text }, total) {
+  if (mode === "Recall") return `The best ${PAGE} at most, in each namespace`;
+  return `${total.toLocaleString()} ${text ? "found" : total === 1 ? "record" : "records"}`;
+}
+
+function nothing({ mode, text, filters }) {
+  if (mode === "Recall")
+    return emptyState("Nothing recalled", `No ${filters.status} record matches. Keywords match whole words.`);
+  if (text) return emptyState("Nothing found", "No record has all of these words. Words match whole.");
+  if (mode === "Timeline")
     return emptyState(
       "No episodes here",
       "Widen the window or the filters. Runs leave episodes when memory.episodes is enabled.",
     );
-  return emptyState("No record matches", "Turn off a filter.");
+  if (Object.values(filters).some(Boolean)) return emptyState("No record matches", "Turn off a filter.");
+  return emptyState("No memories yet", "An agent with a memory.py beside it can remember. Its records appear here.");
 }

@@ -1,5 +1,5 @@
 // What the panel's settings ask of the memory endpoints.
-import { post } from "../api.js";
+import { ask } from "../api.js";
 
 export const PAGE = 50;
 export const WINDOWS = {
@@ -8,33 +8,39 @@ export const WINDOWS = {
   "30d": { label: "Last 30 days", hours: 30 * 24 },
   all: { label: "All time" },
 };
-const MOST_NAMESPACES = 20;
+const MOST_RANKED_NAMESPACES = 20;
 
-function since({ isTimeline, window }) {
+function since({ mode, window }, now) {
   const { hours } = WINDOWS[window];
-  return isTimeline && hours ? new Date(Date.now() - hours * 3_600_000) : undefined;
+  return mode === "Timeline" && hours ? new Date(now - hours * 3_600_000) : undefined;
 }
 
-export function browse(view) {
-  const orderBy = [{ field: view.isTimeline ? "effectiveAt" : "updatedAt", dir: "desc" }];
-  const now = view.withExpired ? undefined : new Date();
-  return post("/memory/browse", {
+/** A page of the records that match, with their counts. `now` comes back, since a cursor fits only the same query. */
+export async function browse(view) {
+  const { cursor, now = Date.now() } = view.pages.at(-1) ?? {};
+  const page = await ask("/memory/browse", {
     ...view.filters,
-    since: since(view),
-    now,
-    orderBy,
+    query: view.text,
+    since: since(view, now),
+    now: view.withExpired ? undefined : new Date(now),
+    // Neither time ever changes, so no record can move from one page to another.
+    orderBy: [{ field: view.mode === "Timeline" ? "effectiveAt" : "createdAt", dir: "desc" }],
     limit: PAGE,
-    offset: view.offset,
+    cursor,
+    facets: true,
   });
+  return { ...page, now };
 }
 
-/** Recall ranks within one namespace. With none chosen, the largest are each searched. */
-export async function search(view, namespaces) {
-  const { namespace: chosen, sourceType, ...filters } = view.filters;
-  const all = chosen ? [chosen] : namespaces;
-  const ask = (namespace) =>
-    post("/memory/search", { ...filters, namespace, query: view.text, since: since(view), limit: PAGE });
-  const found = (await Promise.all(all.slice(0, MOST_NAMESPACES).map(ask))).flatMap((answer) => answer.records);
-  const records = found.filter((record) => !sourceType || record.source.type === sourceType);
-  return { records, total: records.length, unsearched: all.length - MOST_NAMESPACES };
+/** Counts the records that recall chooses from. With embeddings, those need not have any of the words. */
+export async function recallable({ filters }) {
+  return (await ask("/memory/browse", { ...filters, now: new Date(), limit: 1, facets: true })).facets;
+}
+
+/** Recall ranks within one namespace, so each of the largest is asked. */
+export async function rank({ filters, text }, { byNamespace }) {
+  const largest = Object.keys(byNamespace).slice(0, MOST_RANKED_NAMESPACES);
+  const rankIn = (namespace) => ask("/memory/search", { ...filters, namespace, query: text, limit: PAGE });
+  const records = (await Promise.all(largest.map(rankIn))).flatMap((answer) => answer.records);
+  return { records, unsearchedNamespaces: Object.keys(byNamespace).length - largest.length };
 }

@@ -27,7 +27,7 @@ export function listOf(records, open) {
       content(record),
       statusBadge(record),
       about,
-      h("span.muted", null, ago(record.updatedAt)),
+      h("span.muted", null, ago(record.createdAt)),
     );
   });
 }

@@ -1,13 +1,19 @@
 // The box in which a turn is written.
 import { get } from "../api.js";
 import { alertBox, h } from "../dom.js";
+import { parseExactly } from "../json.js";
+import { Poll } from "../poll.js";
+import { Segments } from "./segments.js";
 
-const SEGMENT = /\[+(\.\.\.)?([^\]]+)\]+/g;
+/** What was left unsent, by thread. That of a new thread is under null. */
+const drafts = new Map();
 
 export const isStateless = (route) => /#(workflow|chain)$/.test(route);
 
 export class Composer {
   #send;
+  #threadId;
+  #draft;
   #wanted;
   #obstacle;
   #isSending = false;
@@ -15,19 +21,27 @@ export class Composer {
   #alert = alertBox();
   #text = h("textarea", { rows: 2, ariaLabel: "Message", onkeydown: (event) => this.#key(event) });
   #route = h("select.mono", { ariaLabel: "Route", onchange: () => this.#drawRoute() });
-  #segments = h("span.segments-of-route", null);
+  #segments = new Segments();
   #isJson = h("input", { type: "checkbox", onchange: () => this.#drawState() });
   #hint = h("span.muted.clip.spacer", null);
   #submit = h("button.primary", null, "Send");
+  #routes = new Poll(
+    () => get("/routes"),
+    ({ routes }) => this.#drawRoutes(routes),
+    this.#alert.show,
+  );
 
-  /** `send` resolves to whether the turn was taken. */
-  constructor(send) {
-    this.#send = send;
+  /** `threadId` gives the id, which a new thread gets with its first turn. `send` resolves to whether one was taken. */
+  constructor(threadId, send) {
+    [this.#threadId, this.#send] = [threadId, send];
+    this.#draft = drafts.get(threadId());
+    drafts.delete(threadId());
+    this.#text.value = this.#draft?.text ?? "";
     const controls = h(
       "div.controls",
       null,
       this.#route,
-      this.#segments,
+      this.#segments.node,
       h("label", null, this.#isJson, "JSON"),
       this.#hint,
       this.#submit,
@@ -39,14 +53,21 @@ export class Composer {
       h("div.box", null, this.#text, controls),
     );
     this.#drawState();
-    this.#loadRoutes();
+    this.#routes.now();
+  }
+
+  close() {
+    this.#routes.stop();
+    const chosen = { route: this.#route.value, segments: this.#segments.values, isJson: this.#isJson.checked };
+    if (this.#text.value)
+      drafts.set(this.#threadId(), { ...(this.#route.length ? chosen : this.#draft), text: this.#text.value });
   }
 
   /** The thread's route, and why no turn can be sent now, if there is a reason. */
   prepare(route, obstacle) {
     this.#obstacle = obstacle;
-    if (!this.#route.length) this.#loadRoutes();
-    if (route !== this.#wanted) this.#choose((this.#wanted = route));
+    if (route !== this.#wanted && !this.#draft?.route) this.#choose(route);
+    this.#wanted = route;
     this.#drawState();
   }
 
@@ -56,12 +77,15 @@ export class Composer {
     this.#unsettled = null;
   }
 
-  async #loadRoutes() {
-    const [outcome] = await Promise.allSettled([get("/routes")]);
-    this.#alert.show(outcome.reason);
-    this.#route.replaceChildren(...(outcome.value?.routes ?? []).map((key) => new Option(key)));
+  #drawRoutes(routes) {
+    this.#routes.stop();
+    this.#route.replaceChildren(...routes.map((key) => new Option(key)));
     this.#drawRoute();
-    this.#choose(this.#wanted);
+    this.#choose(this.#draft?.route ?? this.#wanted);
+    if (!this.#draft?.route) return;
+    this.#segments.show(this.#route.value, this.#draft.segments);
+    this.#isJson.checked = this.#draft.isJson;
+    this.#drawState();
   }
 
   #choose(route) {
@@ -71,8 +95,7 @@ export class Composer {
   }
 
   #drawRoute() {
-    const field = ([, isList, name]) => h("input", { name, ariaLabel: name, placeholder: name, size: 10, isList });
-    this.#segments.replaceChildren(...[...this.#route.value.matchAll(SEGMENT)].map(field));
+    this.#segments.show(this.#route.value);
     this.#isJson.checked = isStateless(this.#route.value);
     this.#drawState();
   }
@@ -90,14 +113,10 @@ export class Composer {
   }
 
   #input(text) {
-    const filled = [...this.#segments.children].filter((field) => field.value);
-    const segments = Object.fromEntries(
-      filled.map(({ name, value, isList }) => [name, isList ? value.split("/") : value]),
-    );
-    const given = this.#isJson.checked ? JSON.parse(text) : { messages: [{ role: "user", content: text }] };
-    if (typeof given !== "object" || given === null || Array.isArray(given))
+    const given = this.#isJson.checked ? parseExactly(text) : { messages: [{ role: "user", content: text }] };
+    if (typeof given !== "object" || given === null || Array.isArray(given) || JSON.isRawJSON(given))
       throw new SyntaxError("it must be an object");
-    return { ...segments, ...given };
+    return { ...this.#segments.values, ...given };
   }
 
   async #submitted(event) {
@@ -113,7 +132,11 @@ export class Composer {
     this.#alert.show();
     this.#isSending = true;
     this.#drawState();
+    const id = this.#threadId();
     if (await this.#send(this.#route.value, input)) {
+      // The reader may have left while it was being sent.
+      if (drafts.get(id)?.text === text) drafts.delete(id);
+      this.#draft = null;
       this.#unsettled = this.#isJson.checked ? null : text;
       if (this.#text.value === text) this.#text.value = "";
     }

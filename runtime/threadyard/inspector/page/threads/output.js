@@ -7,6 +7,7 @@ const NEAR_THE_END_PX = 24;
 
 export class LiveOutput {
   node = h("pre.block.output", { tabIndex: 0, role: "log", ariaLabel: "Output so far", ariaLive: "off" });
+  #cut = h("p.muted", null, "Earlier output is left out.");
   #chars = 0;
 
   /** Follows the end, unless the reader has scrolled away from it. */
@@ -18,6 +19,7 @@ export class LiveOutput {
     while (this.#chars > MOST_CHARS || box.childElementCount > MOST_PIECES) {
       this.#chars -= box.firstChild.textContent.length;
       box.firstChild.remove();
+      if (!this.#cut.isConnected) box.before(this.#cut);
     }
     if (wasAtEnd) box.scrollTop = box.scrollHeight;
   }

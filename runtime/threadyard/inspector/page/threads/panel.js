@@ -6,17 +6,34 @@ import { Poll } from "../poll.js";
 import { statusBadge } from "./status.js";
 import { ThreadView } from "./view.js";
 
-const FILTERS = { All: null, Busy: "busy", Interrupted: "interrupted", Idle: "idle" };
+const FILTERS = {
+  All: {},
+  Busy: { status: "busy" },
+  Interrupted: { status: "interrupted" },
+  Idle: { status: "idle" },
+  Failed: { failed: true },
+};
+const TYPING_MS = 200;
 
 export class ThreadsPanel {
-  #status = null;
+  #chosen;
+  #words = "";
+  #typing;
+  #isTurning = false;
   #cursors = [];
   #view = null;
+  #search = h("input", {
+    type: "search",
+    maxLength: 256,
+    ariaLabel: "Search threads",
+    placeholder: "Search titles and ids",
+    oninput: () => this.#typed(),
+  });
   #filters = h("div.segments", { role: "group", ariaLabel: "Status" });
   #rows = withArrows(h("div.scroll", null, loading()));
   #alert = alertBox();
   #poll = new Poll(
-    () => get("/threads", { status: this.#status, cursor: this.#cursors.at(-1) }),
+    () => get("/threads", { ...FILTERS[this.#chosen], q: this.#words, cursor: this.#cursors.at(-1) }),
     (page) => this.#draw(page),
     this.#alert.show,
   );
@@ -26,9 +43,9 @@ export class ThreadsPanel {
     this.node = h(
       "div.threads",
       null,
-      h("nav.list", { ariaLabel: "Threads" }, head, this.#filters, this.#alert, this.#rows),
+      h("nav.list", { ariaLabel: "Threads" }, head, this.#search, this.#filters, this.#alert, this.#rows),
     );
-    this.#filter(null);
+    this.#filter("All");
   }
 
   open(id) {
@@ -43,15 +60,20 @@ export class ThreadsPanel {
     this.#view?.close();
   }
 
-  #filter(status) {
-    this.#status = status;
-    const choice = ([label, value]) => toggle(label, value === status, () => this.#filter(value));
-    redraw(this.#filters, status, () => Object.entries(FILTERS).map(choice));
+  #filter(chosen) {
+    this.#chosen = chosen;
+    const choice = (label) => toggle(label, label === chosen, () => this.#filter(label));
+    redraw(this.#filters, chosen, () => Object.keys(FILTERS).map(choice));
     this.#turnTo([]);
   }
 
+  #typed() {
+    clearTimeout(this.#typing);
+    this.#typing = setTimeout(() => this.#turnTo([]), TYPING_MS);
+  }
+
   #turnTo(cursors) {
-    this.#cursors = cursors;
+    [this.#cursors, this.#words, this.#isTurning] = [cursors, this.#search.value.trim(), true];
     this.#poll.now();
   }
 
@@ -59,15 +81,20 @@ export class ThreadsPanel {
     const ages = threads.map((thread) => ago(thread.updated_at));
     const back = this.#cursors.length ? () => this.#turnTo(this.#cursors.slice(0, -1)) : null;
     const forward = next ? () => this.#turnTo([...this.#cursors, next]) : null;
-    redraw(this.#rows, [threads, ages, next, this.#cursors, this.#status, this.#view.id], () => [
+    redraw(this.#rows, [threads, ages, next, this.#cursors, this.#chosen, this.#words, this.#view.id], () => [
       threads.map((thread, at) => this.#row(thread, ages[at])),
-      !threads.length && !next && this.#nothing(),
+      !threads.length && this.#nothing(next),
       pager("", back, forward),
     ]);
+    if (this.#isTurning) this.#rows.scrollTop = 0;
+    this.#isTurning = false;
   }
 
-  #nothing() {
-    if (this.#status) return emptyState(`No ${this.#status} threads`, "They appear here as their status changes.");
+  #nothing(hasMore) {
+    if (hasMore) return emptyState("None among these", "There are older threads to look through.");
+    if (this.#words) return emptyState("No thread matches", "Each word must be in its title or its id.");
+    if (this.#chosen !== "All")
+      return emptyState(`No ${this.#chosen.toLowerCase()} threads`, "They appear here as their status changes.");
     return emptyState("No threads yet", "Send a message to start one.");
   }
 
@@ -76,10 +103,11 @@ export class ThreadsPanel {
     return h(
       "a.row",
       { key: id, href: threadLink(id), ariaCurrent: id === this.#view.id ? "true" : null },
-      h("span.name.clip", null, visible(id)),
+      h("span.name.clip", null, visible(thread.title ?? id)),
       statusBadge(thread),
       h("span.muted.mono.clip", null, thread.metadata.route ?? "no run yet"),
       h("span.muted", null, age),
+      thread.title && h("span.id.muted.mono.clip", null, visible(id)),
     );
   }
 }

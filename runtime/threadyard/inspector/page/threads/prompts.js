@@ -37,8 +37,9 @@ export function promptForm(prompts, taskOf, send) {
 const exactly = (value) => visible(asText(value));
 const spelt = (name) => name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
 
-function permission({ kind, detail, alwaysCovers }, answer, task) {
-  const { command, suggestedPattern, ...rest } = detail;
+function permission({ kind, detail, alwaysCovers, grantable = true }, answer, task) {
+  const { command, argsPreview: args, suggestedPattern, ...rest } = detail;
+  const offered = DECISIONS.filter(([, decision]) => grantable || decision !== "always");
   const choice = ([label, decision, look]) => button(label, (event) => answer(decision, event.currentTarget), look);
   return h(
     "div.prompt",
@@ -47,13 +48,16 @@ function permission({ kind, detail, alwaysCovers }, answer, task) {
     task &&
       kind !== "subagent" &&
       h("p.muted.clip", null, `Asked by ${exactly(task.subagent)}: ${exactly(task.input)}`),
-    // Never cut short or scrolled: the end of a command is as much approved as its start.
+    // Never cut short, and scrolled only with the page: the end is as much approved as the start.
     command !== undefined && h("pre.block.command", null, exactly(command)),
     facts(
       Object.fromEntries(Object.entries(rest).map(([name, value]) => [spelt(name), h("code", null, exactly(value))])),
     ),
-    h("div.actions", null, DECISIONS.map(choice)),
-    suggestedPattern &&
+    args !== undefined && h("pre.block", null, exactly(parsed(args) ?? args)),
+    h("div.actions", null, offered.map(choice)),
+    !grantable && h("p.muted", null, "No rule can cover this, so it can only be allowed once."),
+    grantable &&
+      suggestedPattern &&
       h(
         "p.muted",
         null,

@@ -1,19 +1,20 @@
 // One thread. Its row is polled, and its stream is joined whenever the row shows something that is not drawn yet.
-import { events, get, post, request, threadPath } from "../api.js";
+import { events, get, Outage, post, request, threadPath } from "../api.js";
 import { alertBox, button, confirmed, emptyState, h, loading, redraw } from "../dom.js";
 import { visible } from "../format.js";
 import { Poll } from "../poll.js";
 import { Composer, isStateless } from "./composer.js";
-import { planList } from "./plan.js";
+import { openHistory } from "./history.js";
 import { promptForm } from "./prompts.js";
+import { Side } from "./side.js";
 import { statusBadge } from "./status.js";
 import { Transcript } from "./transcript.js";
-import { Workspace } from "./workspace.js";
 
 const NEAR_THE_END_PX = 80;
 const PATIENCE_MS = 3000;
 // A browser makes six connections to the inspector, for all its tabs together.
 const MOST_STREAMS = 3;
+const UNANSWERED = { message: "The app did not answer that. If it has had no effect, try it again." };
 
 export class ThreadView {
   #thread = null;
@@ -24,14 +25,13 @@ export class ThreadView {
   #closing = new AbortController();
   #changed;
   #head = h("div.head", null);
-  #plan = h("div", null);
+  #side = new Side();
   #prompts = h("div.prompts", { ariaLive: "polite" });
   #lastError = alertBox();
   #pollAlert = alertBox();
   #actionAlert = alertBox();
-  #transcript = new Transcript((todos) => this.#drawPlan(todos));
-  #workspace = new Workspace();
-  #composer = new Composer((route, input) => this.#send(route, input));
+  #transcript = new Transcript((todos) => this.#side.drawPlan(todos));
+  #composer;
   #scroller = h("div.scroll", { tabIndex: 0, role: "region", ariaLabel: "Transcript" });
   #poll = new Poll(
     () => get(threadPath(this.id)),
@@ -43,6 +43,10 @@ export class ThreadView {
   constructor(id, changed) {
     this.id = id;
     this.#changed = changed;
+    this.#composer = new Composer(
+      () => this.id,
+      (route, input) => this.#send(route, input),
+    );
     this.#scroller.append(h("div.column", null, this.#transcript.node, this.#lastError, this.#prompts));
     const alerts = [this.#pollAlert, this.#actionAlert];
     const talk = h(
@@ -53,16 +57,8 @@ export class ThreadView {
       alerts,
       this.#composer.node,
     );
-    const side = h(
-      "aside.side",
-      { ariaLabel: "Plan and workspace" },
-      h("h2", null, "Plan"),
-      this.#plan,
-      this.#workspace.node,
-    );
-    this.node = h("div.thread", null, talk, side);
+    this.node = h("div.thread", null, talk, this.#side.node);
     this.#drawHead();
-    this.#drawPlan([]);
     const hint =
       "Choose a route and send it a message. Tool calls, the plan and requests for approval appear as they happen.";
     this.#transcript.placeholder(id === null ? emptyState("Start a thread", hint) : loading());
@@ -72,7 +68,8 @@ export class ThreadView {
 
   close() {
     this.#poll.stop();
-    this.#workspace.close();
+    this.#side.workspace.close();
+    this.#composer.close();
     this.#closing.abort();
     this.#stream?.abort();
     this.node.remove();
@@ -80,7 +77,7 @@ export class ThreadView {
 
   #watch() {
     this.#poll.now();
-    this.#workspace.open(this.id);
+    this.#side.workspace.open(this.id);
   }
 
   #trouble(error) {
@@ -90,11 +87,10 @@ export class ThreadView {
     [this.#thread, this.#drawnVersion] = [null, "gone"];
     this.#transcript.placeholder(emptyState("No such thread", "It was deleted, or is not yours to read."));
     this.#drawHead();
-    this.#drawPlan([]);
     this.#drawPrompts([]);
     this.#lastError.show();
     this.#composer.prepare();
-    this.#workspace.clear();
+    this.#side.clear();
   }
 
   /** A hidden tab gives up its stream if others need the connection, and joins it again when it is shown. */
@@ -106,6 +102,7 @@ export class ThreadView {
   #drawThread(thread) {
     this.#thread = thread;
     this.#drawHead();
+    this.#side.drawUsage(thread.usage);
     this.#lastError.show(thread.last_error && { message: `The last run failed. ${thread.last_error}` });
     const waits = thread.metadata.parked_route && "Answer the request above to go on.";
     this.#composer.prepare(thread.metadata.route, thread.status === "busy" ? "A run is in flight." : waits);
@@ -123,12 +120,9 @@ export class ThreadView {
       thread && h("span", { role: "status" }, statusBadge(thread)),
       h("span.spacer"),
       thread?.status === "busy" && button("Cancel run", () => this.#act(() => post(`${threadPath(this.id)}/cancel`))),
+      thread && button("History", () => this.#openHistory(), ".quiet"),
       thread && button("Delete", () => this.#delete(), ".quiet"),
     ]);
-  }
-
-  #drawPlan(todos) {
-    redraw(this.#plan, todos, () => (todos.length ? planList(todos) : h("p.muted", null, "No plan.")));
   }
 
   #drawPrompts(prompts) {
@@ -148,7 +142,8 @@ export class ThreadView {
   /** Resolves to whether it worked. */
   async #act(action) {
     const [outcome] = await Promise.allSettled([action()]);
-    this.#actionAlert.show(outcome.reason?.name === "AbortError" ? null : outcome.reason);
+    const error = outcome.reason instanceof Outage ? UNANSWERED : outcome.reason;
+    this.#actionAlert.show(error?.name === "AbortError" ? null : error);
     return outcome.status === "fulfilled";
   }
 
@@ -165,12 +160,24 @@ export class ThreadView {
       if (this.id === null) {
         this.id = id;
         history.replaceState(null, "", `#/threads/${id}`);
-        this.#workspace.open(id);
+        this.#side.workspace.open(id);
       }
       this.#route = route;
       this.#transcript.input(input);
       this.#began(response);
     });
+  }
+
+  #openHistory() {
+    const dialog = openHistory(this.#thread, (...given) => this.#branch(...given));
+    this.#closing.signal.addEventListener("abort", () => dialog.close());
+  }
+
+  async #branch({ checkpoint_id: checkpoint, values }, route, input) {
+    const response = await this.#join("POST", `${threadPath(this.id)}/runs/stream`, { route, input, checkpoint });
+    this.#route = route;
+    this.#transcript.state({ values, input, resume: !input.messages, live: true, interrupts: [] });
+    this.#began(response);
   }
 
   #resume(resume) {
@@ -199,12 +206,12 @@ export class ThreadView {
       this.#thread.status === "busy" && setTimeout(() => this.#actionAlert.show({ message: note }), PATIENCE_MS);
     try {
       this.#follow(await this.#join("GET", `${threadPath(this.id)}/runs/stream`));
-      if (this.#actionAlert.textContent === note) this.#actionAlert.show();
     } catch (error) {
       this.#drawnVersion = null;
-      if (error.name !== "AbortError") this.#pollAlert.show(error);
+      if (error.name !== "AbortError" && !(error instanceof Outage)) this.#pollAlert.show(error);
     }
     clearTimeout(waiting);
+    if (this.#actionAlert.textContent === note) this.#actionAlert.show();
   }
 
   /** Opens a stream in place of any other. */
@@ -248,7 +255,7 @@ export class ThreadView {
       this.#actionAlert.show({ message: `Part of this thread cannot be shown: ${error.message}` });
     }
     if (name === "state") this.#drawPrompts(data.interrupts.map((each) => each.value));
-    if (name === "done" || name.endsWith("tool_result")) this.#workspace.refresh();
+    this.#side.workspace.notice(name, data);
   }
 
   /** The state that follows is the last word on a turn, except on a route that keeps none. */

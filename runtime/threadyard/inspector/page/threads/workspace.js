@@ -1,26 +1,37 @@
 // A thread's sandbox and its files. Reading files wakes a sandbox, so one that sleeps is read only when asked.
-import { get, request, threadPath } from "../api.js";
+import { get, Outage, request, threadPath } from "../api.js";
 import { alertBox, badge, button, h, loading, modal, redraw, withArrows } from "../dom.js";
 import { size, visible } from "../format.js";
 import { Poll } from "../poll.js";
+import { previewForm } from "./previews.js";
+import { uploadButton } from "./uploads.js";
 
 const TONES = { Running: "good", Local: "warn", Pending: "live", Failed: "bad", Expired: "bad" };
 const PREVIEW_BYTES = 256 << 10;
 const MOST_NAMES = 1000;
+// Any other tool may write to the workspace.
+const CHANGE_NO_FILE = ["readFile", "listDir", "writeTodos", "readSkill", "recall", "remember"];
 
 export class Workspace {
   #id;
   #phase;
   #folder = [];
+  #names = [];
   #isStale = false;
+  #hasSeenState = false;
   #newest = 0;
   #state = h("span", null);
+  #tools = h("div.tools", { hidden: true });
   #files = withArrows(h("div.files", null));
   #alert = alertBox();
   #phaseAlert = alertBox();
+  #uploadAlert = alertBox();
   #poll = new Poll(
     () => get(`${threadPath(this.#id)}/sandbox`),
-    ({ phase }) => this.#drawPhase(phase),
+    ({ phase }) => {
+      this.#tools.hidden = false;
+      this.#drawPhase(phase);
+    },
     (error) => this.#phaseAlert.show(error?.status === 404 ? null : error),
   );
 
@@ -32,12 +43,21 @@ export class Workspace {
       this.#phaseAlert,
       this.#alert,
       this.#files,
+      this.#uploadAlert,
+      this.#tools,
     );
     this.#drawPhase(null);
   }
 
   open(id) {
     this.#id = id;
+    const refresh = button("Refresh", () => this.#relist());
+    const upload = uploadButton(
+      id,
+      () => ({ steps: this.#folder, names: this.#names }),
+      (error) => this.#relist(error),
+    );
+    this.#tools.replaceChildren(h("div.actions", null, refresh, upload), previewForm(id));
     this.#poll.now();
   }
 
@@ -46,12 +66,22 @@ export class Workspace {
   }
 
   clear() {
+    this.#tools.hidden = true;
     this.#drawPhase(null);
   }
 
-  /** At the next poll, since a run may change files many times a second. */
-  refresh() {
+  /** After an event that may have changed files, the next poll lists them: a run can have many in a second. */
+  notice(name, data) {
+    const mayHaveWritten = name.endsWith("tool_result") && !CHANGE_NO_FILE.includes(data.name);
+    // A later state stands for the end of a run, and for any events that were missed.
+    this.#isStale ||= mayHaveWritten || name === "workspace_reset" || (name === "state" && this.#hasSeenState);
+    this.#hasSeenState ||= name === "state" || name === "done";
+  }
+
+  #relist(uploadError) {
+    this.#uploadAlert.show(uploadError);
     this.#isStale = true;
+    this.#poll.now();
   }
 
   get #isAwake() {
@@ -79,14 +109,16 @@ export class Workspace {
     const path = steps.join("/");
     if (!this.#files.querySelector(".crumbs")) redraw(this.#files, "loading", loading);
     try {
-      const listed = await get(`${threadPath(this.#id)}/files`, { path }).catch((error) => {
+      const listed = await get(`${threadPath(this.#id)}/files`, { path }, { mayWake: true }).catch((error) => {
         if (error.code !== "file_unreadable" || !steps.length || yields) throw error;
       });
       if (!listed) await this.#preview(path, steps.at(-1));
       else if (mine === this.#newest && (!yields || from === this.#folder)) this.#drawFolder(steps, listed);
       this.#alert.show();
     } catch (error) {
-      this.#alert.show(error);
+      // The listing is tried again once the app answers a poll.
+      this.#isStale ||= error instanceof Outage;
+      this.#alert.show(error instanceof Outage ? null : error);
       if (!this.#files.querySelector(".crumbs"))
         redraw(this.#files, "failed", () => button("Try again", () => this.#enter([])));
     }
@@ -94,7 +126,7 @@ export class Workspace {
 
   #drawFolder(steps, { names, folders }) {
     const hadFocus = this.#files.contains(document.activeElement);
-    this.#folder = steps;
+    [this.#folder, this.#names] = [steps, names];
     const crumb = (name, depth) =>
       button(visible(name), () => this.#enter(steps.slice(0, depth)), ".crumb", { key: `/${depth}` });
     const entry = (name) => {
