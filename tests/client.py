@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx
 
+from tests.patience import PATIENCE
 from threadyard.client import Event, thread_path
 
 
@@ -63,7 +64,7 @@ async def read_frames(response: httpx.Response) -> AsyncIterator[tuple[str, Even
 class Client(httpx.AsyncClient):
     """`async with Client(url, token) as client: turn = await client.turn("Ticket/42", "hello")`"""
 
-    def __init__(self, base_url: str, token: str | None = None, *, route: str = "/coder#agent", timeout: float = 60):
+    def __init__(self, base_url: str, token: str | None = None, *, route: str = "/coder#agent", timeout=PATIENCE):
         headers = {"authorization": f"Bearer {token}"} if token else {}
         super().__init__(base_url=base_url, headers=headers, timeout=timeout, trust_env=False)
         self.route = route

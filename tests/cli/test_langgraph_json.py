@@ -15,6 +15,7 @@ from langgraph_sdk import get_client
 from tests.cli.running import cli
 from tests.forking import Forked
 from tests.manual import app_of
+from tests.patience import PATIENCE
 from tests.server.langgraph.thread_streams import connected
 from tests.serving import THREADYARD, Server, environment, until, write_app
 from threadyard.specs.agentapp import AgentAppSpec
@@ -129,7 +130,7 @@ async def client(server):
 
 @pytest.fixture
 def http(server):
-    with httpx.Client(base_url=server.url, headers=TOKEN, timeout=60) as client:
+    with httpx.Client(base_url=server.url, headers=TOKEN) as client:
         yield client
 
 
@@ -258,7 +259,7 @@ async def test_dev_restarts_for_the_code_the_variables_and_langgraph_json(tmp_pa
     async def restarts_for(files):
         [name] = (name.rpartition("/")[2] for name in files)
         # The watcher may not have begun, so the edit is repeated.
-        await until(lambda: re.search(f"{name}.* changed", log.read_text()) or not write_app(root, files), 60)
+        await until(lambda: re.search(f"{name}.* changed", log.read_text()) or not write_app(root, files))
 
     try:
         await restarts_for({"src/shop/resources.py": "opened = ['new']"})
@@ -267,7 +268,7 @@ async def test_dev_restarts_for_the_code_the_variables_and_langgraph_json(tmp_pa
         await restarts_for({"../beside/part.py": "1"})
     finally:
         dev.send_signal(signal.SIGTERM)
-        dev.wait(30)
+        dev.wait(PATIENCE)
 
 
 def steps(root, kind):

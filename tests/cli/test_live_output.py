@@ -5,6 +5,7 @@ import pytest
 from rich.console import Console
 
 from tests.forking import Forked
+from tests.patience import PATIENCE
 from tests.serving import THREADYARD, environment
 from threadyard.agents.tools.terminal import render
 from threadyard.cli.threads.live_output import LiveOutput
@@ -23,7 +24,7 @@ def test_output_is_printed_live_and_once_and_escapes_stay_off_the_terminal(share
     arguments = [THREADYARD, program, "/coder", "--url", shared_server.url, *(["-m", text] if program == "run" else [])]
     with typed.open() as stdin, out.open("w") as stdout, err.open("w") as stderr:
         process = Forked(arguments, cwd=tmp_path, env=environment(), stdin=stdin, stdout=stdout, stderr=stderr)
-        assert process.wait(60) == 0, err.read_text()
+        assert process.wait(PATIENCE) == 0, err.read_text()
     if program == "run":
         assert (json.loads(out.read_text())["messages"][-1]["content"], err.read_text()) == ("Built.", SHOWN)
     else:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.patience import PATIENCE
 from tests.serving import CODER, THREADYARD, Server, environment, write_app
 
 AS_INIT = ["unshare", *(["--map-root-user"] if os.getuid() else []), "--pid", "--fork", "--kill-child"]
@@ -34,7 +35,7 @@ def as_init(command, folder, **variables):
 
 def terminate(unshare):
     os.kill(int(Path(f"/proc/{unshare.pid}/task/{unshare.pid}/children").read_text()), signal.SIGTERM)
-    unshare.wait(20)
+    unshare.wait(PATIENCE)
 
 
 @pytest.mark.parametrize(

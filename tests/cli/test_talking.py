@@ -25,6 +25,17 @@ def test_chat_streams_shows_the_plan_and_asks_and_keeps_escapes_off_the_terminal
         assert part in second
 
 
+def test_chat_does_not_take_always_for_a_line_that_no_rule_can_cover(tmp_path, scripted):
+    scripted.add(Script().user("chat redirect").call("runBash", command="echo a > b").reply("Refused."))
+    write_app(tmp_path, CODER | {"threadyard.yaml": "", ".env": f"OPENAI_API_KEY={MODEL_KEY}"})
+
+    shown = cli(tmp_path, "chat", stdin="chat redirect\na\nd\n", OPENAI_BASE_URL=scripted.url).stdout
+
+    assert shown.count("[o]nce or [d]eny?") == 2
+    assert "the user refused" in shown
+    assert "suggestedPattern" not in shown
+
+
 async def test_threads_are_run_listed_tailed_cancelled_and_deleted_at_a_url(start_server, scripted, tmp_path):
     scripted.add(Script().user("cli hello").reply("Hello.").user("cli slow").hold("cli").reply("Late."))
     server = start_server(THREADYARD_TOKEN="token")
@@ -73,10 +84,16 @@ async def test_dev_reloads_on_one_port_keeps_threads_and_survives_a_syntax_error
     try:
         assert await answer(1) == ([1, "one"], 1)
         write_app(root, {entry: "def ("})
-        await until(lambda: "SyntaxError" in log.read_text() and "when you save" in log.read_text(), 90)
+        await until(lambda: "SyntaxError" in log.read_text() and "when you save" in log.read_text())
         write_app(root, {".env": "WORD=two", entry: source.format(2)})
         assert await answer(2) == ([2, "two"], 2)
+        write_app(root, {"threadyard.yaml": "env: ../team/vars"})
+        await until(lambda: "does not exist" in log.read_text() and log.read_text().count(" on http") == 3)
+        write_app(tmp_path, {"team/vars": "WORD=three"})
+        assert await answer(4) == ([2, "three"], 3)
     finally:
         dev.terminate()
     assert await asyncio.to_thread(dev.wait, 30) == 0
+    assert (root / ".threadyard/agent.schema.json").exists()
     assert "Traceback" not in log.read_text()
+    assert "threadyard.audit" not in log.read_text()

@@ -74,7 +74,7 @@ async def held_async(given: ServerRuntime[Context]):
 def blocking():
     seen.append(threading.get_ident())
     waiting.set()
-    go_on.wait(30)
+    go_on.wait(100)
     yield builder
     seen.append(threading.get_ident())
 

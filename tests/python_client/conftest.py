@@ -10,7 +10,7 @@ from tests.serving import Server, write_app
 from threadyard.client import AsyncClient, Client
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server(tmp_path_factory, scripted):
     server = Server(write_app(tmp_path_factory.mktemp("app"), APP), scripted.url, THREADYARD_TOKEN=TOKEN).start()
     yield server

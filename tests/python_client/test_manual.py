@@ -1,4 +1,4 @@
-"""The programs in docs/client.md, against that page's app."""
+"""The programs in docs/guides/clients/client.md, against that page's app."""
 
 import os
 import runpy
@@ -66,6 +66,7 @@ def test_a_deep_agent_writes_edits_and_runs_a_program_in_the_sandbox(run, server
 
 
 @pytest.mark.usefixtures("run")
+@pytest.mark.slow
 def test_so_does_one_of_the_newest_deepagents_which_may_also_replace_a_file(server, scripted, tmp_path):
     install = ["-m", "uv", "pip", "install", "--quiet", "--python", sys.executable, "--no-deps", "--target", "newest"]
     subprocess.run([sys.executable, *install, NEWEST_DEEPAGENTS], check=True)

@@ -129,13 +129,16 @@ def test_a_commands_output_comes_while_it_runs(client, thread):
     assert [*items][-1] == CommandResult("late\n", "early\n", 0)
 
 
-def test_a_command_may_take_longer_than_the_clients_read_timeout_and_runs_once(server, thread):
+def test_a_command_may_take_longer_than_the_clients_read_timeout_and_runs_once(server, thread, tmp_path):
     with Client(server.url, TOKEN) as client:
         client.commands.run(thread, "true")
         client.http.timeout, client.http.event_hooks["request"] = httpx.Timeout(10, read=0.3), [(sent := []).append]
         assert client.commands.run(thread, "sleep 0.6; echo x >> ran; cat ran", timeout=30).stdout == "x\n"
         assert len(sent) == 1
-        assert client.commands.run(thread, "sleep 0.6; echo x >> ran; cat ran").stdout == "x\nx\n"
+        # It ends only once the client has given up on a request, and sent it again.
+        client.http.event_hooks["request"].append(lambda _: len(sent) > 2 and (tmp_path / "go").touch())
+        command = f"until [ -e {tmp_path}/go ]; do sleep 0.02; done; echo x >> ran; cat ran"
+        assert client.commands.run(thread, command).stdout == "x\nx\n"
         assert len(sent) > 2
 
 

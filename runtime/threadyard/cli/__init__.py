@@ -13,7 +13,7 @@ def main() -> None:
     # Imports make many objects that all stay. Left alone, the collector would go over them often, and again at exit.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
-    from threadyard.cli.commands import dispatch
+    from threadyard.cli.dispatch import dispatch
 
     dispatch()
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from threadyard.cli import db, manual, memory
+from threadyard.cli import admin, db, manual, memory
 from threadyard.cli.apps import authoring
 from threadyard.cli.apps.build import build
 from threadyard.cli.apps.dev import dev
@@ -13,22 +13,22 @@ from threadyard.cli.apps.new import new
 from threadyard.cli.apps.start import start
 from threadyard.cli.apps.test import run_tests
 from threadyard.cli.apps.verify import verify
-from threadyard.cli.options import say
+from threadyard.cli.audit import audit
+from threadyard.cli.options import new_group, say
 from threadyard.cli.threads import manage
 from threadyard.cli.threads.chat import chat
 from threadyard.cli.threads.inspect import inspect
 from threadyard.cli.threads.run import run
-from threadyard.client import ApiFailure
-from threadyard.errors import StartupError
+from threadyard.cli.usage import usage
 
-commands = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+commands = new_group()
 for command in (new, dev, chat, inspect, run, start, authoring.routes, authoring.check, verify, authoring.typegen):
     commands.command()(command)
 commands.command("test", context_settings={"ignore_unknown_options": True})(run_tests)
 commands.command("eval")(evaluate)
-for other in (build, manual.docs, manual.add):
+for other in (audit, build, usage, manual.docs, manual.add):
     commands.command()(other)
-for name, group in {"threads": manage, "memory": memory, "db": db}.items():
+for name, group in {"threads": manage, "admin": admin, "memory": memory, "db": db}.items():
     commands.add_typer(group.commands, name=name)
 
 
@@ -45,16 +45,3 @@ def threadyard(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Serve LangGraph agents, with a workspace for every conversation thread."""
-
-
-def dispatch() -> None:
-    """Run the subcommand that the arguments name.
-
-    The exit code is 1 when what was checked or run failed, and 2 when it could not be tried.
-    """
-    try:
-        commands()
-    except (StartupError, ApiFailure, OSError) as error:
-        for problem in getattr(error, "problems", [error]):
-            say(f"error: {problem}", err=True)
-        raise SystemExit(2) from None

@@ -25,7 +25,7 @@ def move(
         Path | None, typer.Option("--from", help="The SQLite file.", show_default="threadyard.db in the state folder")
     ] = None,
 ) -> None:
-    """Copy an app's threads, grants and memory from SQLite into the Postgres database that DATABASE_URL names.
+    """Copy an app's threads, grants, memory and audit trail from SQLite into the Postgres that DATABASE_URL names.
 
     Stop the app first. Everything is copied or nothing is, and the file is kept.
     """
@@ -64,7 +64,7 @@ def drop(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask, for scripts.")] = False,
 ) -> None:
-    """Destroy an app's threads, grants and memory in the Postgres database that DATABASE_URL names.
+    """Destroy an app's threads, grants, memory and audit trail in the Postgres database that DATABASE_URL names.
 
     Stop or delete the app first. Its whole schema is dropped or nothing is, and workspaces are left alone.
     """

@@ -1,5 +1,6 @@
 """`threadyard docs` and `threadyard add`, which print what is bundled with this release."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -13,9 +14,9 @@ _MANUAL = Path(__file__).with_name("pages")
 _MAX_GUIDE_BYTES = 1 << 20
 
 
-def docs(topic: Annotated[str | None, typer.Argument()] = None) -> None:
+def docs(topic: Annotated[str | None, typer.Argument(help="The page's file name, without .md.")] = None) -> None:
     """Print a page of the manual, or list them."""
-    _print(_MANUAL, topic)
+    _print(_MANUAL.rglob("*.md"), topic)
 
 
 def add(
@@ -25,14 +26,14 @@ def add(
     if guide and guide.startswith(("https://", "http://")):
         say(_fetch(guide))
     else:
-        _print(_MANUAL / "guides", guide)
+        _print(_MANUAL.glob("guides/*.md"), guide)
 
 
-def _print(folder: Path, name: str | None) -> None:
-    pages = {file.stem: file.read_text("utf-8") for file in sorted(folder.glob("*.md"))}
+def _print(files: Iterable[Path], name: str | None) -> None:
+    pages = {file.stem: file.read_text("utf-8") for file in sorted(files, key=lambda file: file.stem)}
     if name is None:
         for each, text in pages.items():
-            say(f"{each:18}{text.splitlines()[0].removeprefix('# ')}")
+            say(f"{each:26}{text.splitlines()[0].removeprefix('# ')}")
     elif page := pages.get(name.lower().removesuffix(".md")):
         say(page)
     else:

@@ -54,6 +54,7 @@ class AsyncClient:
         await self.aclose()
 
     async def aclose(self) -> None:
+        """Close the client's connections. Leaving its block does this too."""
         await self.http.aclose()
 
     async def request(self, method: str, path: str, **options: Any) -> httpx.Response:
@@ -79,10 +80,15 @@ class Client:
         self.retry_for = retry_for
         self._connection = BlockingConnection(self.http, self.title, retry_for)
         self.threads = Threads(AsyncThreads(self._connection))
+        """Creates, finds and deletes threads, with the methods of `AsyncThreads`."""
         self.runs = Runs(AsyncRuns(self._connection))
+        """Starts, follows and cancels runs, with the methods of `AsyncRuns`."""
         self.files = Files(AsyncFiles(self._connection))
+        """Moves files to and from a workspace, with the methods of `AsyncFiles`."""
         self.commands = Commands(AsyncCommands(self._connection))
+        """Runs commands in a sandbox, with the methods of `AsyncCommands`."""
         self.ports = Ports(AsyncPorts(self._connection))
+        """Reaches servers in a sandbox, with the methods of `AsyncPorts`."""
 
     def __enter__(self) -> Self:
         return self
@@ -91,6 +97,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Close the client's connections. Leaving its block does this too."""
         self.http.close()
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
@@ -126,6 +133,9 @@ class Client:
 
     def events(self, method: str, path: str, body: object = None) -> Iterator[Event]:
         return iterate(sse.events(self._connection, method, path, json=body))
+
+    def download(self, path: str, **options: Any) -> Iterator[bytes]:
+        return iterate(self._connection.download(path, **options))
 
     def error_of(self, thread_id: str, output: object) -> str | None:
         """Why a run did not finish. A route may itself return such keys, so the thread has the last word."""

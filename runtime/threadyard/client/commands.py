@@ -26,6 +26,8 @@ _REMEMBERED_CHARS = 256 << 10
 
 
 class AsyncCommands:
+    """The methods of `client.commands`, which run commands in a thread's sandbox with no agent."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

@@ -26,6 +26,7 @@ def segment(text: str) -> str:
 
 
 def thread_path(thread_id: str) -> str:
+    """The path of a thread in the API, with its id escaped, for `Client.request`."""
     return f"/threads/{segment(thread_id)}"
 
 

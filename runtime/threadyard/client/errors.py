@@ -9,8 +9,11 @@ class ApiFailure(Exception):
     def __init__(self, message: str, status: int | None = None, code: str | None = None) -> None:
         super().__init__(message)
         self.message = message
+        """What went wrong."""
         self.status = status
+        """The HTTP status."""
         self.code = code
+        """The API's error code, such as thread_not_found."""
 
 
 def refusal(response: httpx.Response) -> ApiFailure:

@@ -20,6 +20,8 @@ Target = str | os.PathLike[str] | IO[bytes]
 
 
 class AsyncFiles:
+    """The methods of `client.files`, which move files to and from a thread's workspace."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -59,6 +61,7 @@ class AsyncFiles:
         await self._save(self._connection.download(f"{thread_path(thread_id)}/archive", params={"path": path}), to)
 
     async def list(self, thread_id: str, path: str = "") -> Folder:
+        """The names in a folder of the workspace."""
         return await self._connection.fetch(Folder, "GET", f"{thread_path(thread_id)}/files", params={"path": path})
 
     async def remove(self, thread_id: str, path: str, *, recursive: bool = False) -> None:

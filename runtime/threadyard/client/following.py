@@ -69,7 +69,8 @@ class Follower:
                 if (event := frame.event) and event.name == "detached":
                     return
                 if not self._is_ending:
-                    self._patience.renew()
+                    # Every try may bring the state again, which is costly to read and is no news.
+                    self._patience.renew(has_advanced=not (event and event.name == "state"))
                 if event and event.name == "state" and self._shows_it_ended(event, run_id):
                     for last in await self._missed_ending(event):
                         yield last

@@ -5,11 +5,12 @@ from typing import Any
 
 
 def message(text: str) -> dict[str, Any]:
+    """The input of a run that consists of one message from the user."""
     return {"messages": [{"role": "user", "content": text}]}
 
 
 def flat(wire: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A message in either of the server's formats."""
+    """A message as a plain object with `role` and `content`, whichever of the server's formats it came in."""
     if "lc" not in wire:
         return wire
     roles = {"HumanMessage": "user", "AIMessage": "assistant", "ToolMessage": "tool"}
@@ -17,6 +18,7 @@ def flat(wire: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def text_of(wire: Mapping[str, Any]) -> str:
+    """The text of a message, with its parts joined."""
     content = flat(wire).get("content", "")
     return (
         content

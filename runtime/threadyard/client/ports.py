@@ -12,6 +12,8 @@ from threadyard.client.results import Preview, json_of, parse
 
 
 class AsyncPorts:
+    """The methods of `client.ports`, which reach the servers that run in a thread's sandbox."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

@@ -29,9 +29,11 @@ class Patience:
         self._long_waits = 0
         self.renew()
 
-    def renew(self) -> None:
-        """The server has shown that it is at work on the call."""
-        self._left, self._pause, self._sent = self._connection.retry_for, _FIRST_PAUSE, time.monotonic()
+    def renew(self, *, has_advanced: bool = True) -> None:
+        """The server has shown that it is at work on the call. Unless the call has advanced, the pauses still grow."""
+        self._left, self._sent = self._connection.retry_for, time.monotonic()
+        if has_advanced:
+            self._pause = _FIRST_PAUSE
 
     async def bear(self, failure: ApiFailure) -> None:
         """Pause before the next try, or raise the failure if there is to be none."""

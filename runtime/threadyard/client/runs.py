@@ -16,6 +16,8 @@ Input = str | Mapping[str, object] | None
 
 
 class AsyncRuns:
+    """The methods of `client.runs`, which start, follow and cancel a thread's runs."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -61,6 +63,7 @@ class AsyncRuns:
         await self._connection.request("POST", f"{path}/cancel")
 
     async def get(self, thread_id: str, run_id: str) -> RunRecord:
+        """The record of one run."""
         return await self._connection.fetch(RunRecord, "GET", _run_path(thread_id, run_id))
 
     def list(self, thread_id: str, *, page_size: int | None = None) -> AsyncGenerator[RunRecord, None]:

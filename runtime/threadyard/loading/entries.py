@@ -22,6 +22,10 @@ def _is_function(value: object) -> bool:
     return callable(value) and not inspect.isclass(value) and not isinstance(value, Runnable)
 
 
+def is_tool(value: object) -> bool:
+    return isinstance(value, BaseTool) or _is_function(value)
+
+
 _KINDS: dict[Kind, tuple[str, Callable[[object], bool]]] = {
     "agent": ("a threadyard.Agent", lambda value: isinstance(value, Agent)),
     "workflow": ("a function", _is_function),
@@ -49,7 +53,7 @@ def load_entry(file: Path, modules: Modules) -> tuple[Kind, object]:
 
 def load_tool(file: Path, modules: Modules) -> AuthoredTool:
     target = vars(modules.load(file)).get(file.stem)
-    if not (isinstance(target, BaseTool) or _is_function(target)):
+    if not is_tool(target):
         raise BrokenFile(
             f"defines no function or LangChain tool named {file.stem}. "
             f"Give the tool and its file one name, or rename the file to _{file.name} if it is no tool."

@@ -7,6 +7,7 @@ an app's `middleware.py` is never what an installed library imports.
 import builtins
 import importlib
 import importlib.util
+import os
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from threadyard.loading import agent
+from threadyard.loading.probing import Unreadable, check_readable, is_file, is_folder
 from threadyard.loading.yaml_specs import BrokenFile, explain
 from threadyard.specs.base import Spec
 
@@ -44,6 +46,11 @@ class Modules:
         name = ".".join([self._package, *steps])
         try:
             return importlib.import_module(name)
+        except Unreadable as error:
+            own = file.absolute()
+            if error.path in (own, *own.parents) or error.path.is_relative_to(own.with_suffix("")):
+                raise
+            raise BrokenFile(f"imports {os.path.relpath(error.path, self.root)}, which {error}") from error
         except (Exception, SystemExit) as error:
             raise BrokenFile(f"{self._fault(file, error)}. Correct it so that the file can be imported.") from error
 
@@ -52,10 +59,11 @@ class Modules:
             return None
         place = Path(path[0], name.rpartition(".")[2].replace(_DOT, "."))
         for file in (place / "__init__.py", place.with_name(f"{place.name}.py")):
-            if file.is_file():
+            if is_file(file):
+                check_readable(file)
                 loader = _Loader(name, file, self._builtins, self._failures)
                 return importlib.util.spec_from_file_location(name, file, loader=loader)
-        return _folder_spec(name, place) if place.is_dir() else None
+        return _folder_spec(name, place) if is_folder(place) else None
 
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Sequence[str] = (), level: int = 0
@@ -73,10 +81,10 @@ class Modules:
         place = self.root / "src" / name
         if name in sys.stdlib_module_names:
             return False
-        if (place / "__init__.py").is_file() or place.with_name(f"{name}.py").is_file():
+        if is_file(place / "__init__.py") or is_file(place.with_name(f"{name}.py")):
             return True
         # As in Python, a folder with no __init__.py yields to an installed package.
-        return place.is_dir() and not ((installed := importlib.util.find_spec(name)) and installed.origin)
+        return is_folder(place) and not ((installed := importlib.util.find_spec(name)) and installed.origin)
 
     def _fault(self, file: Path, error: BaseException) -> str:
         """The error, and the last line of the app's own code that it came through."""

@@ -1,6 +1,7 @@
 """An app and its routes, as loaded."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,7 @@ from threadyard.specs.base import JsonObject
 from threadyard.specs.config import AppConfig
 
 Kind = Literal["agent", "workflow", "graph", "chain"]
+STORES = ("memory", "grants", "checkpointer")
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,13 @@ class Route:
         if not isinstance(self.entry, AgentSpec) or self.entry.memory is None:
             return self.memory_file
         if self.memory_file:
-            raise StartupError(f"{self.source}: it has both a memory field and a memory.py. Keep one.")
+            raise StartupError(
+                f"{self.source}: it has both a memory field and a memory.py. Keep one.", code="invalid_memory"
+            )
         try:
             return declared(self.entry.memory)
         except ValueError as error:
-            raise StartupError(f"{self.source}: memory: {error}.") from None
+            raise StartupError(f"{self.source}: memory: {error}.", code="invalid_memory") from None
 
     @property
     def key(self) -> str:
@@ -122,6 +126,21 @@ class App:
     """What was wrong with the parts that are left out. They stop start-up, together with those found later."""
     langgraph: LangGraphSettings = LangGraphSettings()
 
+    @property
+    def own_stores(self) -> dict[str, Callable[..., object]]:
+        """The functions of src/stores.py that make a store, by name."""
+        found: dict[str, Any] = {name: getattr(self.hooks.get("stores"), name, None) for name in STORES}
+        return {name: function for name, function in found.items() if _is_factory(function)}
+
     @cached_property
     def subagent_keys(self) -> frozenset[str]:
         return frozenset(key for route in self.routes.values() for key in route.subagents.values())
+
+
+def _is_factory(value: Any) -> bool:
+    """Whether it can be called with no arguments. If not, the app has the name for something else."""
+    try:
+        inspect.signature(value).bind()
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,15 +1,18 @@
 """Find routes in a tree of folders, and read their paths from the folders' names."""
 
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from threadyard.loading.probing import Unreadable, exists, is_folder, listing
 from threadyard.loading.yaml_specs import BrokenFile
 
 _ENTRIES = ("index.py", "agent.yaml")
 _LOOKALIKES = {"index.py": "index.py", "agent.yaml": "agent.yaml", "agent.yml": "agent.yaml"}
 _RESERVED = ("tools", "skills", "evals")
+# Only root can read it, and it is at the top of many a mounted volume.
+_LOST_AND_FOUND = "lost+found"
 
 _GROUP = re.compile(r"\([^()]+\)")
 _NAME = r"([^\W\d_][\w-]*)"
@@ -22,7 +25,8 @@ def entry_files(tree: Path) -> Iterator[Path]:
 
 def passed_over(tree: Path) -> Iterator[tuple[Path, str]]:
     """What was meant as a route and would not be served, and why."""
-    for path in _walk(tree):
+    unreadable: list[Unreadable] = []
+    for path in _walk(tree, unreadable.append):
         if (meant := _LOOKALIKES.get(path.name.lower(), path.name)) != path.name:
             yield path, f"is not read under this name. Rename it to {meant}."
         elif path.name in _RESERVED:
@@ -30,6 +34,7 @@ def passed_over(tree: Path) -> Iterator[tuple[Path, str]]:
                 yield path, f"cannot be a route, since a folder named {path.name} is part of one. Rename it."
         elif path.is_symlink() and any(inner.name.lower() in _LOOKALIKES for inner in _walk(path)):
             yield path, "is a symlink, and routes behind one are not served. Move or copy the folder here."
+    yield from ((error.path, str(error)) for error in unreadable)
 
 
 def route_path(folder: Path) -> str:
@@ -52,12 +57,29 @@ def route_params(path: str) -> tuple[str, ...]:
 
 
 def _has_entry(folder: Path) -> bool:
-    return any((folder / name).exists() for name in _ENTRIES)
+    # No route is served from a reserved folder, and whatever reads one reports it if it cannot.
+    with suppress(Unreadable):
+        return any(exists(folder / name) for name in _ENTRIES)
+    return False
 
 
-def _walk(tree: Path) -> Iterator[Path]:
+def _walk(folder: Path, on_unreadable: Callable[[Unreadable], None] = lambda error: None) -> Iterator[Path]:
     """Everything that is not in a hidden, private or reserved folder. Symlinks are listed and not followed."""
-    for folder, children, files in os.walk(tree):
-        visible = sorted(name for name in children if not name.startswith((".", "_")))
-        children[:] = [name for name in visible if name not in _RESERVED]
-        yield from (Path(folder, name) for name in [*sorted(files), *visible])
+    try:
+        inside = listing(folder)
+    except Unreadable as error:
+        on_unreadable(error)
+        return
+    children = [path for path in inside if _is_folder(path)]
+    visible = [path for path in children if not path.name.startswith((".", "_")) and path.name != _LOST_AND_FOUND]
+    yield from [*sorted({*inside} - {*children}), *visible]
+    for child in visible:
+        if child.name not in _RESERVED and not child.is_symlink():
+            yield from _walk(child, on_unreadable)
+
+
+def _is_folder(path: Path) -> bool:
+    # In a folder that could be listed, only a link fails. No route is served from behind one.
+    with suppress(Unreadable):
+        return is_folder(path)
+    return False

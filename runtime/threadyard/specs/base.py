@@ -2,9 +2,12 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, JsonValue, ValidationError
 from pydantic.alias_generators import to_camel
-from pydantic_core import ErrorDetails
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema, ErrorDetails
+
+from threadyard.specs.docstrings import field_docstrings
 
 JsonObject = dict[str, JsonValue]
 Provider = Literal[
@@ -21,10 +24,21 @@ class Spec(BaseModel):
         serialize_by_alias=True,
         extra="forbid",
         frozen=True,
-        use_attribute_docstrings=True,
+        # A process uses few of these models, and building them all would slow its start.
+        defer_build=True,
         hide_input_in_errors=True,
         json_schema_serialization_defaults_required=True,
     )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        # Pydantic's use_attribute_docstrings would parse each model's source at import, schema or no schema.
+        schema = handler(core_schema)
+        properties = handler.resolve_ref_schema(schema).get("properties", {})
+        for name, text in field_docstrings(cls).items():
+            if (field := cls.model_fields.get(name)) and not field.description and field.alias in properties:
+                properties[field.alias]["description"] = text
+        return schema
 
     def wire(self) -> JsonObject:
         """The model as Kubernetes takes it."""
@@ -48,9 +62,9 @@ def rules(*checks: JsonObject) -> JsonObject:
     return {"x-kubernetes-validations": list(checks)}
 
 
-def keyed_by(key: str) -> JsonObject:
-    """The `json_schema_extra` of a list in which no two items share this key."""
-    return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key]}
+def keyed_by(*keys: str) -> JsonObject:
+    """The `json_schema_extra` of a list in which no two items share these keys."""
+    return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": list(keys)}
 
 
 def problems(error: ValidationError) -> list[str]:

@@ -14,6 +14,8 @@ _UNCHECKED: JsonObject = {"x-kubernetes-preserve-unknown-fields": True}
 
 
 class Reasoning(Portable):
+    """How much a reasoning model thinks before it answers."""
+
     effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"]
     """How long a reasoning model thinks. The provider decides which values a model takes."""
 
@@ -22,7 +24,7 @@ class ModelSpec(Portable):
     model: ModelName
     """The model's name at its provider, such as gpt-5.4-mini."""
     provider: Provider | None = None
-    """Omitted: inferred from the model's name."""
+    """Whose API serves the model. Omitted: inferred from the model's name."""
     api: Api | None = None
     """Which of OpenAI's APIs to speak. Omitted: responses at OpenAI and for models that need it, otherwise chat."""
     base_url: str | None = Field(None, pattern=r"^https?://[^\s/]\S*$", max_length=2048)
@@ -30,7 +32,7 @@ class ModelSpec(Portable):
     api_key_env: str | None = Field(None, pattern="^[A-Za-z_][A-Za-z0-9_]*$", max_length=128)
     """The name of the environment variable that holds the key. Omitted: the provider's usual one."""
     reasoning: Reasoning | None = None
-    """Omitted: the provider's default."""
+    """How much a reasoning model thinks before it answers. Omitted: the provider's default."""
     temperature: float | None = Field(None, ge=0, le=2)
     """How freely the model picks its words. Omitted: the client's default."""
     max_output_tokens: int | None = Field(None, ge=1)

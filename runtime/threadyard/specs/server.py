@@ -27,7 +27,7 @@ class Cors(Portable):
     credentials: bool = False
     """Whether pages may send cookies. Omitted: false."""
     methods: Words = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
-    """Omitted: GET, POST, PUT, PATCH, DELETE and OPTIONS."""
+    """The HTTP methods that pages may use. Omitted: GET, POST, PUT, PATCH, DELETE and OPTIONS."""
     headers: Words | None = None
     """The headers that pages may send. Omitted: whichever they ask for."""
     expose_headers: Words = ()
@@ -44,12 +44,21 @@ class Limits(Portable):
     runs_per_caller: int = Field(200, ge=1)
     """Runs in flight for one identified caller. Omitted: 200."""
     sandboxes_per_caller: int = Field(50, ge=1)
-    """Sandboxes awake for one identified caller. Omitted: 50."""
+    """Sandboxes awake for one identified caller. Past it, their longest-idle one is put to sleep. Omitted: 50."""
+    tokens_per_run: int | None = Field(None, ge=1)
+    """Input and output tokens, after which a run makes no more model calls. Omitted: no limit."""
+    tokens_per_caller_per_day: int | None = Field(None, ge=1)
+    """The same for all of a caller's runs in a UTC day. Unidentified callers count as one. Omitted: no limit."""
 
 
 class History(Portable):
     runs: int = Field(1000, ge=1)
     """How many of a thread's latest runs keep their checkpoints. The conversation itself stays whole. Omitted: 1000."""
+
+
+class Audit(Portable):
+    retention: Retention = timedelta(days=366)
+    """How long an entry is kept, or forever. Omitted: 8784h, which is 366 days."""
 
 
 class SandboxApi(Portable):
@@ -70,21 +79,32 @@ class LangGraphApi(Portable):
     """The hosts that runs may name in a webhook, such as hooks.example.com or *.example.com. Omitted: none."""
 
 
+class AgUi(Portable):
+    on_disconnect: Literal["cancel", "continue"] = "cancel"
+    """What becomes of a run when the client that started it disconnects. Omitted: cancel."""
+
+
 class Server(Portable):
     cors: Cors | None = None
-    """Omitted: no page of another site may call the API."""
+    """Which other sites' pages may call the API from a browser. Omitted: none."""
     message_format: Literal["flat", "langchain"] = "flat"
-    """langchain wraps messages in LangChain's constructor envelopes. Omitted: flat."""
+    """The form of messages in answers. flat is a plain object, and langchain wraps it in LangChain's constructor
+    envelope. Omitted: flat.
+    """
     thread_retention: Retention = "forever"
     """How long a thread outlives its last run, or forever. Omitted: forever."""
     history: History = History()
     """How far back a thread can be read and branched."""
+    audit: Audit = Audit()
+    """The record of who did what."""
     limits: Limits = Limits()
     """What is refused as too much."""
     sandbox_api: SandboxApi = SandboxApi()
     """What callers may do in a sandbox directly."""
     langgraph: LangGraphApi = LangGraphApi()
     """The API for LangGraph's clients."""
+    agui: AgUi = AgUi()
+    """The API for chat front ends."""
 
 
 class Claim(Spec):
@@ -106,7 +126,7 @@ class Jwt(Spec):
     tenant_claim: str | None = Field(None, min_length=1, max_length=256)
     """The claim that names the caller's tenant, such as org or the nested org.id. Omitted: each subject is its own."""
     admin: Claim | None = None
-    """What makes a token an administrator's, who may read and change all memory. Omitted: nothing does."""
+    """What makes a token an administrator's, who may read, export and erase all tenants' data. Omitted: nothing."""
 
 
 class Auth(Spec):

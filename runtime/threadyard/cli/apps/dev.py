@@ -6,11 +6,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import Annotated
 
 import typer
 
-from threadyard.cli.options import Cwd, EnvFile, environment, listen, say
+from threadyard.cli.apps.generated import write_schemas
+from threadyard.cli.options import Cwd, EnvFile, environment, listen, say, say_problem
 from threadyard.errors import StartupError
 from threadyard.server.settings import read_settings
 
@@ -19,7 +21,9 @@ _NOT_READ_AT_START = ("workspace", "tests", "evals", "fixtures")
 
 
 def dev(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="It stays the same. 0 picks a free one.")] = 8000,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port, which restarts keep. 0 picks a free one.")
+    ] = 8000,
     env_file: EnvFile = None,
     cwd: Cwd = Path(),
 ) -> None:
@@ -28,6 +32,10 @@ def dev(
     with listen(port) as probe:
         port = probe.getsockname()[1]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        write_schemas(root)
+    except OSError as error:
+        say(f"warning: the schemas for editors cannot be written to {error.filename}: {error.strerror}.", err=True)
 
     server = _start(root, port, env_file)
     try:
@@ -49,21 +57,27 @@ def _changes(root: Path, env_file: Path | None) -> Iterator[set[str]]:
     """The files that have changed, a few times a second."""
     from watchfiles import watch
 
+    seen: dict[Path, object] = {}
     while True:
         sources = folders, files = _sources(root, env_file)
-        watched = [*folders, *(file for file in files if file.exists() and not file.is_relative_to(root))]
-        for changes in watch(*watched, watch_filter=None, rust_timeout=250, yield_on_timeout=True):
-            yield (changed := {name for _, name in changes if _matters(Path(name), folders, files)})
+        # These are looked at, since they may be anywhere, and a watch misses a file that is made later or replaced.
+        seen = {file: seen[file] if file in seen else _version(file) for file in files}
+        for changes in watch(*folders, watch_filter=None, rust_timeout=250, yield_on_timeout=True):
+            before, seen = seen, {file: _version(file) for file in files}
+            changed = {str(file) for file in files if seen[file] != before[file]}
+            changed |= {name for _, name in changes if _matters(Path(name), folders, files)}
+            yield changed
             if changed and _sources(root, env_file) != sources:
                 break
 
 
 def _sources(root: Path, env_file: Path | None) -> tuple[list[Path], list[Path]]:
     """The folders with the app's code, and the files with its settings and variables."""
+    from threadyard.cli.env_setting import named_file
     from threadyard.loading.langgraph_json.manifest import FILE, local_folders, read_manifest
     from threadyard.loading.yaml_specs import BrokenFile
 
-    folders, files = [root], [root / FILE, (env_file or root / ".env").resolve()]
+    folders, files = [root], [root / FILE, (env_file or named_file(root) or root / ".env").resolve()]
     with suppress(BrokenFile):
         if manifest := read_manifest(root):
             folders += [each.resolve() for each in local_folders(root, manifest) if not each.is_relative_to(root)]
@@ -71,8 +85,18 @@ def _sources(root: Path, env_file: Path | None) -> tuple[list[Path], list[Path]]
     return folders, files
 
 
+def _version(file: Path) -> object:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return (status.st_ino, status.st_mtime_ns, status.st_size) if S_ISREG(status.st_mode) else None
+
+
 def _matters(path: Path, folders: list[Path], files: list[Path]) -> bool:
-    return path in files or any(path.is_relative_to(each) and _is_source(path.relative_to(each)) for each in folders)
+    return path not in files and any(
+        path.is_relative_to(each) and _is_source(path.relative_to(each)) for each in folders
+    )
 
 
 def _is_source(path: Path) -> bool:
@@ -88,7 +112,8 @@ def _start(root: Path, port: int, env_file: Path | None) -> "subprocess.Popen[by
         # Python would take an edit of the same size, within the same second, for no edit.
         variables = environment(root, env_file) | {"PYTHONDONTWRITEBYTECODE": "1"}
     except StartupError as error:
-        say(f"error: {error}", err=True)
+        for problem in error.problems:
+            say_problem(problem)
         return None
     if "LANGSMITH_API_KEY" in variables and "LANGCHAIN_TRACING_V2" not in variables:
         variables.setdefault("LANGSMITH_TRACING", "true")
@@ -97,7 +122,7 @@ def _start(root: Path, port: int, env_file: Path | None) -> "subprocess.Popen[by
     if (root / "src/tool_types.pyi").exists():
         subprocess.run([*threadyard, "typegen", "--cwd", root], env=variables, capture_output=True, check=False)
     return subprocess.Popen(
-        [*threadyard, "start", "--cwd", root, "--host", "127.0.0.1", "--port", str(port)], env=variables
+        [*threadyard, "start", "--for-dev", "--cwd", root, "--host", "127.0.0.1", "--port", str(port)], env=variables
     )
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from threadyard.cli.apps.generated import point_to_schemas, write_schemas
 from threadyard.cli.options import say
 from threadyard.errors import StartupError
 
@@ -21,18 +22,22 @@ _FILES = {
 
 
 def new(
-    folder: Path, template: Annotated[Literal["basic", "research"], typer.Option(help="What to start from.")] = "basic"
+    folder: Annotated[Path, typer.Argument(help="The folder to make, or an empty one.")],
+    template: Annotated[Literal["basic", "research"], typer.Option(help="What to start from.")] = "basic",
 ) -> None:
     """Start an app, with tests and an eval that pass with no key."""
     if folder.exists() and (
         not folder.is_dir() or any(each.name not in (".git", ".venv") for each in folder.iterdir())
     ):
         raise StartupError(f"{folder} is not an empty folder. Choose another name.")
-    shutil.copytree(_TEMPLATES / template, folder, ignore=_LEFT_OUT, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    for part in (template, "authentication"):
+        shutil.copytree(_TEMPLATES / part, folder, ignore=_LEFT_OUT, dirs_exist_ok=True, copy_function=shutil.copyfile)
     for name, text in _FILES.items():
         (folder / name).write_text(text, encoding="utf-8")
     settings = folder / "threadyard.yaml"
     settings.write_text(f"name: {json.dumps(folder.resolve().name)}\n{settings.read_text('utf-8')}", encoding="utf-8")
+    write_schemas(folder)
+    point_to_schemas(folder)
     say(
         f"Made {folder}. In it, try:\n\n  threadyard test\n  threadyard eval\n  threadyard chat   # once .env has a key"
     )

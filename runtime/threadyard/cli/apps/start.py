@@ -1,11 +1,14 @@
 """`threadyard start`."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from threadyard.server.hosting.garbage import uncollected
+from threadyard.server.hosting.lazy_package import import_lazily
 from threadyard.server.hosting.termination import reporting_failure
 from threadyard.server.settings import read_settings
 
@@ -20,6 +23,7 @@ def start(
     ] = None,
     cwd: Annotated[Path, Option(help="The app's folder.")] = Path(),
     no_auth: Annotated[bool, Option("--no-auth", help="Allow listening beyond loopback with no token.")] = False,
+    for_dev: Annotated[bool, Option("--for-dev", hidden=True)] = False,
 ) -> None:
     """Serve an app over HTTP.
 
@@ -32,7 +36,14 @@ def start(
         settings = read_settings(cwd, os.environ)
 
         # LangGraph takes seconds to import, and --help does without it.
-        from threadyard.loading.app import load_app
-        from threadyard.server.hosting.process import serve
+        with uncollected():
+            # LangChain needs one small module of it, and would build its 200 models, in a seventh of the start.
+            import_lazily("langsmith.types")
+            from threadyard.loading.app import load_app
+            from threadyard.server.hosting.process import serve
+            from threadyard.storage.audit_log import audit_lines
 
-        serve(load_app(settings.root, settings.deployed), settings, host, port, metrics_port, no_auth=no_auth)
+        app = load_app(settings.root, settings.deployed)
+        # In an author's terminal the lines would bury the errors. The trail is stored all the same.
+        with nullcontext() if for_dev else audit_lines():
+            serve(app, settings, host, port, metrics_port, no_auth=no_auth)

@@ -15,11 +15,9 @@ from threadyard.cli.threads.connecting import connect
 from threadyard.cli.threads.transcript import Transcript
 from threadyard.client import ApiFailure, Client, Event, message, thread_path
 
-_DECISIONS = {"o": "once", "a": "always", "d": "deny"}
-
 
 def chat(
-    route: Annotated[str | None, typer.Argument(help="Needed if the app has several.")] = None,
+    route: Annotated[str | None, typer.Argument(help="The route's path. It is needed if the app has several.")] = None,
     thread: ThreadId = None,
     url: Url = None,
     header: Headers = None,
@@ -83,9 +81,9 @@ class _Conversation:
             with suppress(ValueError):
                 return json.loads(text)
             return text
-        while (typed := input("[o]nce, [a]lways or [d]eny? ").strip().lower()) not in (
-            *_DECISIONS,
-            *_DECISIONS.values(),
-        ):
+        offered = ("once", "always", "deny") if prompt.get("grantable", True) else ("once", "deny")
+        *others, last = (f"[{decision[0]}]{decision[1:]}" for decision in offered)
+        decisions = {typed: decision for decision in offered for typed in (decision, decision[0])}
+        while (typed := input(f"{', '.join(others)} or {last}? ").strip().lower()) not in decisions:
             pass
-        return _DECISIONS[typed[0]]
+        return decisions[typed]

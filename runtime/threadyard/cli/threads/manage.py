@@ -1,28 +1,34 @@
 """`threadyard threads`."""
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
-from threadyard.cli.options import AsJson, Headers, Url, print_json, say
+from threadyard.cli.options import AsJson, Headers, ThreadArgument, ThreadLimit, ThreadStatus, Url, print_json, say
 from threadyard.cli.threads.connecting import DEFAULT_URL, connect
 from threadyard.cli.threads.transcript import Transcript
+from threadyard.client.connection import given
 
 commands = typer.Typer(no_args_is_help=True, help="Look at and look after the threads of a running app.")
 
 
 @commands.command("list")
 def list_threads(
-    status: Literal["idle", "busy", "interrupted"] | None = None,
-    limit: Annotated[int, typer.Option(min=1)] = 50,
+    words: Annotated[list[str] | None, typer.Argument(help="Words that must all be in the title or the id.")] = None,
+    metadata: Annotated[str | None, typer.Option(help="A JSON object of values that the metadata must have.")] = None,
+    failed: Annotated[
+        bool | None, typer.Option("--failed/--not-failed", help="Only the threads whose last run failed, or did not.")
+    ] = None,
+    status: ThreadStatus = None,
+    limit: ThreadLimit = 50,
     as_json: AsJson = False,
     url: Url = None,
     header: Headers = None,
 ) -> None:
     """List threads, the newest first."""
     found: list[Any] = []
-    query = {"limit": str(min(limit, 200))} | ({"status": status} if status else {})
+    query = given(limit=min(limit, 200), status=status, q=words and " ".join(words), metadata=metadata, failed=failed)
     with connect(url, header, default_url=DEFAULT_URL) as client:
         while len(found) < limit and query.get("cursor", "") is not None:
             page = client.request("GET", "/threads", params=query).json()
@@ -32,13 +38,14 @@ def list_threads(
         return
     for each in found:
         route = each["metadata"].get("route", "-")
-        say(f"{each['updated_at'][:19]}Z  {each['status']:11}  {route}  {each['thread_id']}")
+        title = f"  {each['title']}" if each.get("title") else ""
+        say(f"{each['updated_at'][:19]}Z  {each['status']:11}  {route}  {each['thread_id']}{title}")
     if not found:
         say("No threads.")
 
 
 @commands.command()
-def tail(thread_id: str, as_json: AsJson = False, url: Url = None, header: Headers = None) -> None:
+def tail(thread_id: ThreadArgument, as_json: AsJson = False, url: Url = None, header: Headers = None) -> None:
     """Show a thread, and follow its run if it has one. It cancels nothing."""
     screen, last = Transcript(), ""
     with connect(url, header, default_url=DEFAULT_URL) as client:
@@ -63,7 +70,7 @@ def tail(thread_id: str, as_json: AsJson = False, url: Url = None, header: Heade
 
 
 @commands.command()
-def cancel(thread_id: str, url: Url = None, header: Headers = None) -> None:
+def cancel(thread_id: ThreadArgument, url: Url = None, header: Headers = None) -> None:
     """Stop a thread's run, and kill its commands."""
     with connect(url, header, default_url=DEFAULT_URL) as client:
         client.runs.cancel(thread_id)
@@ -71,7 +78,7 @@ def cancel(thread_id: str, url: Url = None, header: Headers = None) -> None:
 
 
 @commands.command()
-def delete(thread_id: str, url: Url = None, header: Headers = None) -> None:
+def delete(thread_id: ThreadArgument, url: Url = None, header: Headers = None) -> None:
     """Delete a thread, with its conversation and workspace."""
     with connect(url, header, default_url=DEFAULT_URL) as client:
         client.threads.delete(thread_id)

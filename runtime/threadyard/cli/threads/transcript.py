@@ -98,7 +98,8 @@ class Transcript:
         is_permission = prompt["type"] == "permission-request"
         self.line(f"Approval needed: {prompt['kind']}" if is_permission else "The graph asks:", "bold yellow")
         for key, value in detail.items() if isinstance(detail, dict) else [("value", detail)]:
-            self.line(f"  {key}: {json.dumps(value, ensure_ascii=False)}", "yellow")
+            if key != "suggestedPattern" or prompt.get("grantable", True):
+                self.line(f"  {key}: {json.dumps(value, ensure_ascii=False)}", "yellow")
         if is_permission and (covers := prompt.get("alwaysCovers")):
             self.line(f"  Always covers {covers}.", "yellow")
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from threadyard.loading.probing import exists
 from threadyard.loading.yaml_specs import BrokenFile
 from threadyard.specs.base import problems
 
@@ -128,7 +129,7 @@ def not_read(root: Path) -> Iterator[str]:
 def read_manifest(root: Path) -> Manifest | None:
     """The folder's langgraph.json, if it has one that is for Threadyard to serve."""
     # A dangling symlink is reported: to go on would drop the app's authentication.
-    if not os.path.lexists(root / FILE) or is_exported(root):
+    if not exists(root / FILE) or is_exported(root):
         return None
     try:
         return Manifest.model_validate(json.loads((root / FILE).read_bytes()))

@@ -4,7 +4,9 @@ import re
 import symtable
 from pathlib import Path
 
-_ENTRIES = {"middleware": "middleware", "filesystem": "filesystem", "sandbox": "provider"}
+from threadyard.loading.route import STORES
+
+_ENTRIES = {"middleware": {"middleware"}, "filesystem": {"filesystem"}, "sandbox": {"provider"}, "stores": {*STORES}}
 
 
 def is_hook(name: str, file: Path) -> bool:
@@ -19,4 +21,4 @@ def is_hook(name: str, file: Path) -> bool:
     except (OSError, ValueError, SyntaxError):
         return True
     # A list of that name is LangChain's agent middleware.
-    return _ENTRIES[name] in defined and not re.search(r"^middleware\b[^=\n]*= *\[", source, re.MULTILINE)
+    return not _ENTRIES[name].isdisjoint(defined) and not re.search(r"^middleware\b[^=\n]*= *\[", source, re.MULTILINE)

@@ -35,5 +35,7 @@ def read_variables(file: Path) -> dict[str, str]:
     try:
         loaded = dotenv_values(file, encoding="utf-8-sig")
     except (OSError, ValueError) as error:
-        raise StartupError(f"{file} cannot be read ({type(error).__name__}). Save it as UTF-8.") from None
+        raise StartupError(
+            f"{file} cannot be read ({type(error).__name__}). Save it as UTF-8.", code="invalid_environment"
+        ) from None
     return {name: value for name, value in loaded.items() if value}
