@@ -8,8 +8,8 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Double, Row, bindparam, func, select
 
 from threadyard.specs.base import JsonObject
-from threadyard.storage import queue, threads
-from threadyard.storage.continuations import store_grants
+from threadyard.storage import audit, ledger, queue, threads
+from threadyard.storage.engines import compiled
 from threadyard.storage.engines.dialects import take_turns
 from threadyard.storage.fence import Lease
 from threadyard.storage.history import checkpoints
@@ -17,7 +17,7 @@ from threadyard.storage.options import RunOptions, Strategy
 from threadyard.storage.ownership import Placement, request_cancel_all
 from threadyard.storage.pauses import Answer, Pause, Resumption
 from threadyard.storage.records import RunRecord
-from threadyard.storage.runs import Caller, Run, cancel_queued, hold, positioned, starting_columns
+from threadyard.storage.runs import Caller, Run, cancel_queued, positioned, start, starting_columns
 from threadyard.storage.tables import Now, runs
 from threadyard.storage.workspaces import WorkspaceRecord
 
@@ -40,6 +40,10 @@ class CannotRegenerate(Exception):
 
 class RunInFlight(Exception):
     """The thread already has a run."""
+
+
+class CannotQueue(Exception):
+    """The run would have to wait, and nothing would be there to start it."""
 
 
 class IdempotencyKeyReused(Exception):
@@ -112,7 +116,10 @@ _NEXT_POSITION = select(func.coalesce(func.max(runs.c.position), 0) + 1).where(r
 _INSERT = runs.insert().values(
     created_at=Now(), attempts=1, cancelling=False, position=_NEXT_POSITION.scalar_subquery()
 )
-_START = _INSERT.values(status="running", started_at=Now())
+_GIVEN = "id thread_id route input idempotency_key caller caller_key options hidden resumption from_checkpoint"
+_START = _INSERT.values(status="running", started_at=Now()).values(
+    {name: bindparam(name, type_=runs.c[name].type) for name in _GIVEN.split()}
+)
 _ENQUEUE = _INSERT.values(status="pending", not_before=Now() + bindparam("delay", type_=Double)).returning(runs)
 _OF_CALLER = select(func.count()).where(runs.c.caller_key == bindparam("key"))
 _EARLIER = select(runs).where(runs.c.thread_id == bindparam("thread"))
@@ -127,10 +134,12 @@ def admit(
     found = threads.lock(connection, request.thread_id, placement.routing.incarnation or request.incarnation)
     if found is None and not request.creates_thread:
         raise threads.ThreadReplaced
-    thread = found or threads.insert(connection, request.thread_id, {})
+    fresh = uuid.uuid4().hex
+    thread = found or threads.insert(connection, request.thread_id, {}, incarnation=fresh)
     if thread.deleting:
         raise threads.ThreadBeingDeleted
-    if earlier := _keyed(connection, thread, request) or _started(connection, thread, placement):
+    is_new = thread.incarnation == fresh
+    if not is_new and (earlier := _keyed(connection, thread, request) or _started(connection, thread, placement)):
         return earlier
     _check_branch(connection, request)
     _check_continuation(thread, request)
@@ -139,6 +148,8 @@ def admit(
     pause = Pause.model_validate(thread.pause) if thread.pause else None
     if pause and (routes is None or pause.route in routes):
         _check_may_pass(pause, request)
+    if not placement.queues and (thread.run_id is not None or request.delay is not None):
+        raise CannotQueue
     if request.delay is None:
         placement.place(connection, thread.owner, found and found.incarnation)
     if request.on_busy in ("interrupt", "rollback"):
@@ -168,10 +179,10 @@ def _displace(connection: Connection, thread: Row[Any], request: RunRequest) -> 
     roll_back = request.on_busy == "rollback"
     if thread.queued:
         for run_id in queue.waiting(connection, thread.id, only_delayed=not roll_back):
-            cancel_queued(connection, thread.id, run_id, roll_back=roll_back)
+            cancel_queued(connection, thread.id, run_id, roll_back=roll_back, by=request.caller.actor)
         thread = threads.lock(connection, thread.id) or thread
     if thread.run_id is not None:
-        request_cancel_all(connection, thread.id, roll_back=roll_back)
+        request_cancel_all(connection, thread.id, roll_back=roll_back, by=request.caller.actor)
     return thread
 
 
@@ -189,7 +200,6 @@ def resume(connection: Connection, request: ResumeRequest, placement: Placement)
         raise OtherTenant
     resumption = pause.answered(request.answers)
     placement.place(connection, thread.owner, thread.incarnation)
-    store_grants(connection, pause, resumption)
     return _begin(
         connection, thread, RunRequest(thread.id, pause.route, {}, None, request.caller), placement, resumption
     )
@@ -225,12 +235,11 @@ def _begin(
 ) -> Run:
     options = _with_thread_metadata(request.options, thread)
     row = _row(connection, request, options, placement)
-    lease = Lease(thread.id, row["id"], thread.epoch + 1)
+    lease = Lease(thread.id, row["id"], thread.epoch + 1, request.caller.actor)
     given = (request.route, request.input, WorkspaceRecord.of(thread), request.caller, resumption)
     run = Run(lease, thread.incarnation, *given, request.from_checkpoint, options=options)
     run = positioned(connection, thread, run, can_refuse=True)
-    connection.execute(_START, {**row, **starting_columns(run)})
-    hold(connection, thread, run, placement.id)
+    start(connection, thread, run, placement.id, (_START, {**row, **starting_columns(run)}))
     return run
 
 
@@ -241,6 +250,7 @@ def _enqueue(
         raise QueueFull
     columns = _row(connection, request, _with_thread_metadata(request.options, thread), placement)
     row = connection.execute(_ENQUEUE, columns).one()
+    audit.record(connection, "run.queued", request.caller.actor, thread.id, row.id, {"route": request.route})
     threads.update(connection, thread.id, queued=thread.queued + 1)
     if thread.run_id is None:
         queue.offer_next(connection, thread.id, pause)
@@ -256,17 +266,19 @@ def _with_thread_metadata(options: RunOptions | None, thread: Row[Any]) -> RunOp
 def _row(
     connection: Connection, request: RunRequest, options: RunOptions | None, placement: Placement
 ) -> dict[str, Any]:
-    """The new run's columns. Raises if its caller already has as many as they may."""
+    """The new run's columns. Raises if its caller already has as many as they may, or has spent the day's tokens."""
     if (key := request.caller.key) and placement.runs_per_caller is not None:
         take_turns(connection, key)
         if connection.execute(_OF_CALLER, {"key": key}).scalar_one() >= placement.runs_per_caller:
             raise TooManyRuns
+    if not (options and options.updates):
+        ledger.check_budget(connection, request.caller.payer, placement.tokens_per_day)
     run_id = placement.routing.run_id or str(uuid.uuid4())
     return {
         **vars(request),
         "id": run_id,
         "thread": request.thread_id,
-        "caller": vars(request.caller),
+        "caller": request.caller.stored(),
         "caller_key": key,
         "options": options and options.model_dump(),
         "hidden": bool(options and options.updates),
@@ -284,5 +296,5 @@ def _keyed(connection: Connection, thread: Row[Any], request: RunRequest) -> Adm
 
 def _started(connection: Connection, thread: Row[Any], placement: Placement) -> Admitted | None:
     run_id = placement.routing.run_id
-    run = connection.execute(_BY_ID, {"thread": thread.id, "run_id": run_id}).first() if run_id else None
+    run = compiled.first(connection, _BY_ID, {"thread": thread.id, "run_id": run_id}) if run_id else None
     return Admitted(RunRecord.of(run), thread.incarnation) if run else None

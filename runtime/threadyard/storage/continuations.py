@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row
 
-from threadyard.storage import grants
 from threadyard.storage.history import checkpoints
 from threadyard.storage.options import RunOptions
 from threadyard.storage.pauses import (
@@ -37,7 +36,7 @@ class Wish(NamedTuple):
 
 
 def decide(connection: Connection, thread: Row[Any], wish: Wish, *, can_refuse: bool) -> Start:
-    """Store the grants that the run's answers make. Unless it `can_refuse`, a bad answer counts as none."""
+    """Unless it `can_refuse`, a bad answer counts as none."""
     options, branch = wish.options, wish.from_checkpoint
     if options.updates:
         return Start(None, branch, keeps_commands=True)
@@ -58,11 +57,4 @@ def decide(connection: Connection, thread: Row[Any], wish: Wish, *, can_refuse: 
     resumption = pause.resumed_with(None)
     with suppress(*() if can_refuse else (AmbiguousAnswer, InterruptSetMismatch, NotADecision)):
         resumption = pause.resumed_with(answer, strict=options.strict_resume)
-    store_grants(connection, pause, resumption)
     return Start(resumption, None, keeps_commands=True)
-
-
-def store_grants(connection: Connection, pause: Pause, resumption: Resumption) -> None:
-    for prompt in pause.prompts:
-        if prompt.grant and resumption.decisions.get(prompt.id) == "always":
-            grants.add(connection, pause.tenant, *prompt.grant)

@@ -9,7 +9,7 @@ import re
 import sqlite3
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,8 +18,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection, Engine, RootTransaction, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
-from threadyard.errors import StartupError
+from threadyard.errors import StartupError, coded
 from threadyard.storage.engines import sqlite
+from threadyard.storage.engines.connections import Connections
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -48,8 +49,11 @@ class Database:
     engine: Engine
     _threads: ThreadPoolExecutor
     _urgent_thread: ThreadPoolExecutor
-    _unbracketed: Engine
+    _connections: Connections
+    _schema: str | None = None
+    _is_bracketed: bool = True
     _waits: Callable[[], bool] = bool
+    _redact: Callable[[str], str] = str
     # Of each transaction that is being tried again. Every copy of a Database shares them.
     _failures: dict[object, DatabaseUnavailable] = field(default_factory=dict)
     # Transactions that go on in their threads, though their callers were cancelled.
@@ -60,17 +64,31 @@ class Database:
         """A failure that some transaction is waiting out. A nearly full disk may refuse only the large ones."""
         return next(iter(self._failures.values()), None)
 
+    @property
+    def _options(self) -> dict[str, Any]:
+        # Only a transaction has the app's schema on its search path.
+        schemas = {None: self._schema} if self._schema and not self._is_bracketed else None
+        return {"redact": self._redact, "unbracketed": not self._is_bracketed, "schema_translate_map": schemas}
+
     def urgent(self) -> "Database":
         """On Postgres its transactions queue behind no others, so a busy replica is not taken for dead."""
         return replace(self, _threads=self._urgent_thread)
 
     def statement_by_statement(self) -> "Database":
         """Each statement commits by itself, which saves two trips to the server. A write must hold its own fence."""
-        return replace(self, engine=self._unbracketed)
+        return replace(self, _is_bracketed=False)
+
+    def in_one_statement(self) -> "Database":
+        """The same, for writes that Postgres gets as one statement. SQLite gets several, so it needs a transaction."""
+        return self if self.engine.dialect.name == "sqlite" else self.statement_by_statement()
 
     def retrying(self, waits: Callable[[], bool]) -> "Database":
         """It rides out an outage for as long as `waits` says. Its transactions must be safe to commit twice."""
         return replace(self, _waits=waits, _abandoned=set())
+
+    def redacting(self, redact: Callable[[str], str]) -> "Database":
+        """Its transactions keep the server's secrets out of the audit trail."""
+        return replace(self, _redact=redact)
 
     async def settle(self) -> None:
         """Wait for the transactions of cancelled callers, so that the next read sees what they wrote."""
@@ -78,8 +96,16 @@ class Database:
 
     async def transact(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         def attempt() -> T:
-            with self.engine.connect() as connection, _begin(connection):
-                return work(connection, *args, **kwargs)
+            callbacks: list[Callable[[], object]] = []
+            with self._connections.take() as connection:
+                connection.execution_options(**self._options, after_commit=callbacks)
+                with _begin(connection) if self._is_bracketed else nullcontext():
+                    result = work(connection, *args, **kwargs)
+                # Where none was begun, SQLAlchemy may still count its statements as a transaction.
+                connection.commit()
+            for callback in callbacks:
+                callback()
+            return result
 
         def whole() -> T:
             try:
@@ -123,6 +149,16 @@ class Database:
             raise DatabaseUnavailable(error) from error
 
 
+def after_commit(connection: Connection, callback: Callable[[], object]) -> None:
+    """Call this, on the database's thread, once the transaction of `Database.transact` has committed."""
+    connection.get_execution_options()["after_commit"].append(callback)
+
+
+def redactor(connection: Connection) -> Callable[[str], str]:
+    redact: Callable[[str], str] = connection.get_execution_options()["redact"]
+    return redact
+
+
 def _begin(connection: Connection) -> RootTransaction:
     try:
         return connection.begin()
@@ -159,22 +195,24 @@ async def open_database(
     """`schema` is the app's own part of a Postgres database. One who is `shared` serves no runs."""
     one = ThreadPoolExecutor(1, thread_name_prefix="database")
     if not (url and names_postgres(url)):
-        with sqlite.open_engine(_sqlite_file(url) if url else state_dir / STATE_FILE, shared=shared) as engine, one:
-            yield Database(engine, one, one, engine.execution_options(unbracketed=True))
+        file = _sqlite_file(url) if url else state_dir / STATE_FILE
+        with sqlite.open_engine(file, shared=shared) as engine, closing(Connections(engine)) as connections, one:
+            yield Database(engine, one, one, connections)
         return
     if find_spec("psycopg") is None:
         raise StartupError(
             "DATABASE_URL names Postgres, which needs Threadyard's postgres extra. "
-            "In Threadyard's source folder, run: pip install '.[postgres]'"
+            "In Threadyard's source folder, run: pip install '.[postgres]'",
+            code="missing_extra",
         )
     from threadyard.storage.engines import postgres
 
     several = ThreadPoolExecutor(pool_size - 1, thread_name_prefix="database")
-    with postgres.open_engine(url, schema, pool_size) as engine, one, several:
-        unbracketed = engine.execution_options(schema_translate_map={None: schema}, unbracketed=True)
-        yield Database(engine, several, one, unbracketed)
+    with postgres.open_engine(url, schema, pool_size) as engine, closing(Connections(engine)) as kept, one, several:
+        yield Database(engine, several, one, kept, schema)
 
 
+@coded("database_unavailable")
 def _sqlite_file(text: str) -> Path:
     # The URL may hold a password, so no message repeats it.
     remedy = "Set it to postgresql://user:password@host/database or sqlite:///path/to/file.db, or unset it."

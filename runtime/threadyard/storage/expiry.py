@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from sqlalchemy import ColumnElement, Connection, exists, select
 
-from threadyard.storage import threads
+from threadyard.storage import deletions, threads
+from threadyard.storage.audit import NOBODY, Actor
 from threadyard.storage.history import pruning
 from threadyard.storage.tables import Now, crons, runs, webhooks
 from threadyard.storage.tables import threads as thread_table
@@ -22,7 +23,7 @@ _AWAITED = (
 def expire(connection: Connection, retention: timedelta) -> None:
     """Begin deleting the threads that are older than the app's retention."""
     for thread_id in _unused(connection, _thread.updated_at < Now() - retention.total_seconds()):
-        threads.begin_deletion(connection, thread_id)
+        deletions.begin(connection, thread_id, cause="retention")
 
 
 def apply_ttls(connection: Connection, default: Ttl | None) -> bool:
@@ -37,23 +38,24 @@ def apply_ttls(connection: Connection, default: Ttl | None) -> bool:
     deleted = {each for condition in to_delete for each in _unused(connection, condition)}
     pruned = {each for condition in to_prune for each in _unused(connection, condition & grown)}
     for thread_id in deleted:
-        threads.begin_deletion(connection, thread_id)
+        deletions.begin(connection, thread_id, cause="ttl")
     for thread_id in pruned:
-        _prune(connection, thread_id)
+        _prune(connection, thread_id, NOBODY, "ttl")
     return max(len(deleted), len(pruned)) >= _AT_ONCE
 
 
-def keep_latest(connection: Connection, thread_id: str, incarnation: str) -> bool:
+def keep_latest(connection: Connection, thread_id: str, incarnation: str, by: Actor) -> bool:
     """Drop all of a thread's history but its latest state. False if it has a run."""
     thread = threads.lock(connection, thread_id, incarnation)
     if is_free := thread is not None and thread.run_id is None:
-        _prune(connection, thread_id)
+        _prune(connection, thread_id, by, "request")
     return is_free
 
 
-def _prune(connection: Connection, thread_id: str) -> None:
+def _prune(connection: Connection, thread_id: str, by: Actor, cause: deletions.Cause) -> None:
     pruning.keep_latest(connection, thread_id)
-    connection.execute(thread_table.update().where(_thread.id == thread_id).values(pruned_at=Now()))
+    marking = thread_table.update().where(_thread.id == thread_id).values(pruned_at=Now())
+    deletions.record(connection, "thread.pruned", connection.execute(marking.returning(thread_table)).one(), by, cause)
 
 
 def _unused(connection: Connection, condition: ColumnElement[bool]) -> list[str]:

@@ -1,7 +1,7 @@
 """The check that every write of a run makes inside its own transaction."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -9,6 +9,8 @@ from sqlalchemy import BindParameter, Connection, Insert, Select, Table, bindpar
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import IntegrityError
 
+from threadyard.storage.audit import NOBODY, Actor, Statement
+from threadyard.storage.engines import compiled
 from threadyard.storage.engines.dialects import is_postgres
 from threadyard.storage.tables import threads
 
@@ -24,6 +26,8 @@ class Lease:
     thread_id: str
     run_id: str
     epoch: int
+    actor: Actor = field(default=NOBODY, compare=False, repr=False)
+    """The run's caller, in whose name the audit trail records what the run does."""
 
     def lost(self) -> "LeaseLost":
         return LeaseLost(f"Run {self.run_id} no longer holds its thread.")
@@ -48,14 +52,20 @@ def parameters(lease: Lease) -> dict[str, object]:
 
 
 def check(connection: Connection, lease: Lease) -> None:
-    if connection.execute(_HOLDER, parameters(lease)).first() is None:
+    if compiled.first(connection, _HOLDER, parameters(lease)) is None:
         raise lease.lost()
 
 
 def insert_if_held(connection: Connection, table: Table, lease: Lease, row: Mapping[str, object]) -> bool:
     """One statement. False if the lease is lost, or the row is there already."""
+    insert = guarded_insert(connection, table, lease, row)
+    return bool(compiled.write(connection, insert.write, insert.parameters))
+
+
+def guarded_insert(connection: Connection, table: Table, lease: Lease, row: Mapping[str, object]) -> Statement:
+    """That statement, as the condition of an audit entry."""
     values = {f"new_{name}": value for name, value in row.items()}
-    return bool(connection.execute(_insert(is_postgres(connection), table), values | parameters(lease)).rowcount)
+    return Statement(_insert(is_postgres(connection), table), values | parameters(lease))
 
 
 def insert_all_if_held(
@@ -64,7 +74,7 @@ def insert_all_if_held(
     """One statement, on Postgres. False, with nothing stored, if the lease is lost or any row is there already."""
     values = {f"new{number}_{name}": value for number, (_, row) in enumerate(rows) for name, value in row.items()}
     try:
-        return bool(connection.execute(_chain(*(table for table, _ in rows)), values | parameters(lease)).first())
+        return bool(compiled.first(connection, _chain(*(table for table, _ in rows)), values | parameters(lease)))
     except IntegrityError:
         return False
 
@@ -90,4 +100,4 @@ def _insert(postgres: bool, table: Table) -> Insert:
     given = _placeholders(table, "new")
     insert = postgresql.insert(table) if postgres else sqlite.insert(table)
     guarded = insert.from_select(list(given), select(*given.values()).where(HELD))
-    return guarded.on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+    return guarded.on_conflict_do_nothing()

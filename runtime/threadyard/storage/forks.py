@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Text, func, literal, null, select
 
 from threadyard.specs.base import JsonObject
-from threadyard.storage import labels, tables, threads
+from threadyard.storage import audit, labels, tables, threads
 from threadyard.storage.admission import NoSuchCheckpoint
 from threadyard.storage.history import checkpoints, copying, pruning
 from threadyard.storage.pauses import Pause
@@ -42,6 +42,7 @@ class ForkRequest:
     subject: str | None = None
     tenant: str | None = None
     stamp: JsonObject | None = None
+    actor: audit.Actor = audit.NOBODY
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def begin(connection: Connection, request: ForkRequest, thread_id: str, replica_
         raise NoSuchCheckpoint
     creator = {"subject": request.subject, "tenant": request.tenant, "stamp": request.stamp}
     hidden = {"deleting": True, "status": threads.FORKING, "owner": replica_id}
-    row = threads.insert(connection, thread_id, request.metadata, **creator, **hidden)
+    row = threads.insert(connection, thread_id, request.metadata, source.title, **creator, **hidden)
     return Unfinished(request, replace(Thread.of(row), status="idle"), source.epoch, WorkspaceRecord.of(source))
 
 
@@ -89,6 +90,10 @@ def finish(connection: Connection, fork: Unfinished, loss: str | None) -> Thread
     visible = {"deleting": False, "owner": None, "incarnation": uuid.uuid4().hex, "created_at": Now()}
     values = {**state, **visible, "updated_at": Now(), "metadata": metadata, "workspace_loss": loss}
     labels.index(connection, target, metadata, replace=True)
+    # One entry for each thread, so that the trail of either shows the fork.
+    actor, point = fork.request.actor, {"checkpoint": fork.request.checkpoint}
+    audit.record(connection, "thread.forked", actor, source.id, details={"fork": target, **point})
+    audit.record(connection, "fork.created", actor, target, details={"source": source.id, **point})
     update = tables.threads.update().where(tables.threads.c.id == target).values(values)
     return Thread.of(connection.execute(update.returning(tables.threads)).one())
 

@@ -11,9 +11,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
-from sqlalchemy import Connection, bindparam
+from sqlalchemy import ARRAY, Connection, LargeBinary, Text, bindparam, func, select
 
 from threadyard.specs.base import JsonObject
+from threadyard.storage.engines import compiled
+from threadyard.storage.engines.dialects import is_postgres
 from threadyard.storage.options import default_assistant_id, graph_id_of
 from threadyard.storage.tables import thread_labels
 
@@ -32,6 +34,10 @@ MAX_LABELS = 1000
 
 _DROP = thread_labels.delete().where(thread_labels.c.thread_id == bindparam("thread"))
 _INSERT = thread_labels.insert()
+_INSERT_ALL = _INSERT.from_select(
+    ["thread_id", "label"],
+    select(bindparam("thread", type_=Text), func.unnest(bindparam("labels", type_=ARRAY(LargeBinary)))),
+)
 
 
 def equals(path: tuple[str, ...], value: object) -> bytes:
@@ -44,6 +50,12 @@ def has_item(path: tuple[str, ...], item: object) -> bytes:
 
 def labels_of(metadata: Mapping[str, object]) -> Labels:
     return frozenset(islice(_flattened(metadata, whole_values=True), MAX_LABELS))
+
+
+def of_keys(metadata: JsonObject, keys: frozenset[str]) -> Labels:
+    """The labels by which a filter on these keys can match a thread. Other keys may have crowded some out."""
+    whole = with_graph(metadata)
+    return labels_of({key: value for key, value in whole.items() if key in keys}) & labels_of(whole)
 
 
 def all_labels(values: Mapping[str, object]) -> Labels:
@@ -78,10 +90,17 @@ def with_graph(metadata: JsonObject) -> JsonObject:
 
 def index(connection: Connection, thread_id: str, metadata: JsonObject, *, replace: bool) -> None:
     """Store a thread's labels. With `replace`, it may have some already."""
+    compiled.together(connection, indexing(connection, thread_id, metadata, replace=replace))
+
+
+def indexing(connection: Connection, thread_id: str, metadata: JsonObject, *, replace: bool) -> list[compiled.Write]:
+    """The same, but the writes of the new labels are left to the caller."""
     if replace:
         connection.execute(_DROP, {"thread": thread_id})
-    if labels := labels_of(with_graph(metadata)):
-        connection.execute(_INSERT, [{"thread_id": thread_id, "label": label} for label in labels])
+    labels = labels_of(with_graph(metadata))
+    if not is_postgres(connection):
+        return [(_INSERT, {"thread_id": thread_id, "label": label}) for label in labels]
+    return [(_INSERT_ALL, {"thread": thread_id, "labels": [*labels]})] if labels else []
 
 
 def _flattened(metadata: Mapping[str, object], *, whole_values: bool) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """What a run of the LangGraph API asks for beside its input, as it is stored with the run."""
 
 import uuid
+from functools import lru_cache
 from typing import Literal
 
 from pydantic import BaseModel, JsonValue
@@ -61,5 +62,6 @@ def graph_id_of(route_key: str) -> str:
     return route_key.rpartition("#")[0].removeprefix("/") or route_key
 
 
+@lru_cache(maxsize=1000)
 def default_assistant_id(graph_id: str) -> str:
     return str(uuid.uuid5(_ASSISTANT_NAMESPACE, graph_id))

@@ -4,9 +4,10 @@ import random
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
-from threadyard.storage import replicas
+from threadyard.storage import audit, replicas
+from threadyard.storage.audit import Actor
 from threadyard.storage.fence import HOLDS, Lease, parameters
 from threadyard.storage.replicas import Member
 from threadyard.storage.tables import runs, threads
@@ -19,6 +20,10 @@ class NotOwner(Exception):
         self.owner = owner
         self.incarnation = incarnation
         self.run_id = run_id
+
+
+class RunElsewhere(NotOwner):
+    """The run is on a serverless instance, which no request can be passed to."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,9 @@ class Placement:
     refusal: type[Exception] | None = None
     """Why it can take no run now."""
     runs_per_caller: int | None = None
+    tokens_per_day: int | None = None
+    queues: bool = True
+    """Whether a run may wait for its turn. It may not where nothing would be there to start it."""
 
     def place(self, connection: Connection, owner: str | None, incarnation: str | None) -> None:
         """Return if the run is to start here. An idle thread stays with its owner, for as long as that one takes it."""
@@ -83,18 +91,41 @@ def release(connection: Connection, lease: Lease) -> None:
     connection.execute(threads.update().where(HOLDS).values(owner=None, epoch=lease.epoch + 1), parameters(lease))
 
 
-_CANCEL = runs.update().where(runs.c.status.in_(["pending", "running"])).values(cancelling=True)
+_CANCEL = (
+    runs.update()
+    .where(runs.c.status.in_(["pending", "running"]))
+    .values(cancelling=True)
+    .returning(runs.c.thread_id, runs.c.id)
+)
 _ROLL_BACK = _CANCEL.values(rolling_back=True)
 
 
-def request_cancel(connection: Connection, run_id: str, *, roll_back: bool = False) -> None:
+def request_cancel(connection: Connection, run_id: str, *, roll_back: bool = False, by: Actor | None = None) -> None:
     """Whoever has the run, now or later, ends it. With `roll_back`, its checkpoints and its record go too."""
-    connection.execute((_ROLL_BACK if roll_back else _CANCEL).where(runs.c.id == run_id))
+    _request_cancel(connection, runs.c.id == run_id, roll_back, by)
 
 
-def request_cancel_all(connection: Connection, thread_id: str, *, roll_back: bool = False) -> None:
+def request_cancel_all(
+    connection: Connection, thread_id: str, *, roll_back: bool = False, by: Actor | None = None
+) -> None:
     """The same for the run in flight and for each queued one."""
-    connection.execute((_ROLL_BACK if roll_back else _CANCEL).where(runs.c.thread_id == thread_id))
+    _request_cancel(connection, runs.c.thread_id == thread_id, roll_back, by)
+
+
+def _request_cancel(connection: Connection, which: ColumnElement[bool], roll_back: bool, by: Actor | None) -> None:
+    for thread_id, run_id in connection.execute((_ROLL_BACK if roll_back else _CANCEL).where(which)).all():
+        record_cancel(connection, thread_id, run_id, roll_back, by)
+
+
+def record_cancel(connection: Connection, thread_id: str, run_id: str, roll_back: bool, by: Actor | None) -> None:
+    """`by` is None where no caller asked. A request that is passed to the run's owner is recorded only once."""
+    if by is not None:
+        details, once = {"rollback": roll_back or None}, repr((run_id, by, roll_back))
+        if not by.tenant:
+            # Or the run's own administrators would not see that it was cancelled.
+            caller = connection.scalar(select(runs.c.caller).where(runs.c.id == run_id))
+            by = by._replace(tenant=caller and caller.get("tenant"))
+        audit.record(connection, "run.cancel_requested", by, thread_id, run_id, details, once=once)
 
 
 def cancelling(connection: Connection, thread_id: str) -> Lease | None:

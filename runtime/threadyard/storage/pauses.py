@@ -36,6 +36,8 @@ class Prompt(BaseModel):
     permission: bool = False
     grant: tuple[str, str] | None = None
     """The gate and pattern that `always` stores."""
+    own_grant: tuple[str, str] | None = None
+    """In place of `grant`, if the app has a store of its own for them."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Resumption(BaseModel):
     """The answers to a graph's own interrupts, by key."""
     unmatched: JsonValue = None
     """An answer to none of the stored prompts. LangGraph gives it to the next interrupt."""
+    own_grants: list[tuple[str, str]] = []
+    """What this run's answers grant, for the app's own store."""
     key_salt: str = ""
     """Sets the turn's commands apart from those of an earlier try at the same step, which failed or was cancelled."""
     found: list[FoundWrite] | None = None
@@ -126,6 +130,7 @@ class Pause(BaseModel):
                 resumption.values[prompt.key] = payload
             elif payload in get_args(Decision):
                 resumption.decisions[prompt.id] = cast(Decision, payload)
+                resumption.own_grants += [prompt.own_grant] if prompt.own_grant and payload == "always" else []
             else:
                 raise NotADecision
         return resumption

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from sqlalchemy import Connection, Row, Select, select
 
@@ -18,6 +18,10 @@ RunStatus = Literal["pending", "running", "interrupted", "success", "error", "ca
 # The table keeps its first words for these, which a replica of an earlier release still writes during a rollout.
 _STATUSES: dict[str, RunStatus] = {"completed": "success", "failed": "error"}
 _LAST_POSITION = 2**31 - 1
+
+
+def shown_status(stored: str, *, is_parked: bool) -> RunStatus:
+    return "interrupted" if is_parked else _STATUSES.get(stored, cast(RunStatus, stored))
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class RunRecord:
             row.id,
             row.position,
             row.route,
-            "interrupted" if row.pause else _STATUSES.get(row.status, row.status),
+            shown_status(row.status, is_parked=bool(row.pause)),
             caller.get("tenant") or None,
             caller.get("subject"),
             datetime.fromtimestamp(row.created_at, UTC),

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Delete, Select, bindparam, case, column, select, table
 
-from threadyard.storage.engines.dialects import BackendPid, is_postgres
+from threadyard.storage.engines.dialects import BackendPid, is_postgres, take_turns
 from threadyard.storage.tables import Now, replicas
 
 HEARTBEAT_SECONDS = 1.0
@@ -58,6 +58,20 @@ def beat(connection: Connection, member: Member) -> list[Member]:
     elif steady:
         connection.execute(_REMOVE_LAPSED)
     return members(connection)
+
+
+def join_alone(connection: Connection, member: Member, revision: str) -> bool:
+    """Join, unless another member whose id starts with `revision` is alive and not leaving."""
+    take_turns(connection, "joining")
+    staying = (_row.heartbeat_at >= Now() - LAPSE_SECONDS) & ~_row.draining & (_row.id != member.id)
+    if is_alone := not any(each.startswith(revision) for each in connection.scalars(alive().where(staying))):
+        beat(connection, member)
+    return is_alone
+
+
+def remove_if_lapsed(connection: Connection, replica_id: str) -> None:
+    """For a judge that lives too briefly to become steady. If it is wrong, the fence stops the replica's runs."""
+    connection.execute(_removal(_row.id == replica_id, _row.heartbeat_at < Now() - LAPSE_SECONDS))
 
 
 def remove_if_silent(connection: Connection, member: Member) -> bool:

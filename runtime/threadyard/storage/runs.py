@@ -8,12 +8,29 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import Connection, Row, bindparam, case, literal, select
 
 from threadyard.specs.base import JsonObject
-from threadyard.storage import continuations, fence, queue, replicas, rollbacks, tables, threads
+from threadyard.storage import (
+    approvals,
+    audit,
+    continuations,
+    fence,
+    ledger,
+    queue,
+    replicas,
+    rollbacks,
+    tables,
+    threads,
+    titles,
+    usage,
+)
+from threadyard.storage.engines import compiled
 from threadyard.storage.fence import Lease
+from threadyard.storage.front_end import FrontEnd
 from threadyard.storage.history import pruning
 from threadyard.storage.history.checkpoints import progress
 from threadyard.storage.options import RunOptions, graph_id_of
+from threadyard.storage.ownership import record_cancel
 from threadyard.storage.pauses import Pause, Resumption
+from threadyard.storage.records import shown_status
 from threadyard.storage.tables import Now, checkpoints, commands, runs, webhooks
 from threadyard.storage.usage import NOTHING, Usage
 from threadyard.storage.workspaces import WorkspaceRecord
@@ -26,6 +43,16 @@ class Caller:
     tenant: str = ""
     context: JsonObject = field(default_factory=dict, repr=False)
     subject: str | None = None
+    front_end: FrontEnd | None = field(default=None, repr=False)
+    """Only an AG-UI client has one."""
+
+    def stored(self) -> dict[str, object]:
+        """Without a field that is not set, which a replica of an earlier release may not know."""
+        return {name: value for name, value in vars(self).items() if name != "front_end" or value}
+
+    @property
+    def actor(self) -> audit.Actor:
+        return audit.Actor(self.subject, self.tenant)
 
     @property
     def key(self) -> str | None:
@@ -35,6 +62,10 @@ class Caller:
         if self.subject and self.tenant not in ("", self.subject):
             name = f"member:{len(self.tenant)}:{self.tenant}:{self.subject}"
         return hashlib.sha256(name.encode()).hexdigest() if name else None
+
+    @property
+    def payer(self) -> ledger.Payer:
+        return ledger.Payer(self.tenant, self.key or ledger.UNIDENTIFIED)
 
 
 @dataclass(frozen=True)
@@ -93,6 +124,7 @@ class Finished(NamedTuple):
 
 _run, _thread = runs.c, tables.threads.c
 _UPDATE = runs.update().where(_run.id == bindparam("run_id"))
+_START = _UPDATE.values(status="running", started_at=Now())
 _LAST_CHECKPOINT = (
     select(checkpoints.c.id)
     .where(checkpoints.c.thread_id == bindparam("thread"), checkpoints.c.namespace == "")
@@ -106,9 +138,8 @@ _END = _UPDATE.values(
     ),
     ended_at=Now(),
 )
-_FINISH = _END.values(checkpoint_id=_LAST_CHECKPOINT.scalar_subquery()).returning(
-    _run.position, _run.cancelling, _run.rolling_back
-)
+FINISH = _END.values(checkpoint_id=_LAST_CHECKPOINT.scalar_subquery())
+_FINISH = FINISH.returning(_run.position, _run.cancelling, _run.rolling_back)
 _CALL_BACK = webhooks.insert().values(due_at=Now())
 # It takes the row's lock outright, where a check of the fence and then an update could deadlock.
 _FREE = (
@@ -127,19 +158,25 @@ _DROP_COMMANDS = commands.delete().where(commands.c.thread_id == bindparam("thre
 
 
 def finish(connection: Connection, run: Run, outcome: Outcome, history: int | None = None) -> Finished:
-    """Record the ending and free the thread. `history` is how many runs' checkpoints to keep, or None for all."""
+    """Record the ending and free the thread. `history` is how many runs' checkpoints to keep, or None for all.
+
+    On Postgres, `plain_endings` does the same for most runs.
+    """
     lease, thread = run.lease, {"thread": run.lease.thread_id}
     pause, left = _left_behind(connection, run, outcome)
     added = {f"added_{name}": count for name, count in vars(outcome.usage).items()}
-    if (queued := connection.scalar(_FREE, {**fence.parameters(lease), **left, **added})) is None:
+    if (freed := compiled.first(connection, _FREE, {**fence.parameters(lease), **left, **added})) is None:
         raise lease.lost()
+    queued = freed.queued
+    usage.charge(connection, lease, run.caller.payer, outcome.usage)
     if outcome.withdrawn:
         pruning.drop_run(connection, lease.thread_id, lease.run_id)
     if outcome.output is not None:
         connection.execute(_DROP_OUTPUTS, thread)
     ended = {name: getattr(outcome, name) for name in ("status", "error", "stop_reason", "output")}
-    values = {"run_id": lease.run_id, "pause": left["pause"], **thread, **ended, **_cleared(run.caller)}
-    position, cancelling, rolling_back = connection.execute(_FINISH, {**values, **vars(outcome.usage)}).one()
+    values = {"run_id": lease.run_id, "pause": left["pause"], **thread, **ended, **cleared(run.caller)}
+    row = compiled.one(connection, _FINISH, {**values, **vars(outcome.usage)})
+    position, cancelling, rolling_back = row.position, row.cancelling, row.rolling_back
     # The run that interrupted this one must not wait for its prompts.
     if interrupted := rolling_back or bool(pause and queued and cancelling):
         connection.execute(_UPDATE, {"run_id": lease.run_id, "status": "cancelled", "pause": None})
@@ -148,9 +185,13 @@ def finish(connection: Connection, run: Run, outcome: Outcome, history: int | No
         pause = rollbacks.roll_back(connection, lease, run.resumption)
     elif run.options and run.options.webhook:
         connection.execute(_CALL_BACK, {"run_id": lease.run_id, "thread_id": lease.thread_id})
+    if pause and not (rolling_back or run.only_updates):
+        approvals.record_requests(connection, lease, pause)
     # A paused call is run again on resume, and must find its commands and its subagents' checkpoints.
-    if rolling_back or not pause:
-        drop_commands(connection, lease.thread_id)
+    dropping = [(_DROP_COMMANDS, thread)] if rolling_back or not pause else []
+    status = "cancelled" if interrupted else shown_status(outcome.status, is_parked=bool(outcome.pause))
+    details = {"route": run.route, "status": status, "rolled_back": rolling_back or None}
+    audit.record(connection, "run.ended", lease.actor, lease.thread_id, lease.run_id, details, after=dropping)
     if history and not pause:
         pruning.keep_runs(connection, lease.thread_id, position, history)
     return Finished(bool(queued) and queue.offer_next(connection, lease.thread_id, pause), interrupted)
@@ -165,34 +206,47 @@ def _left_behind(connection: Connection, run: Run, outcome: Outcome) -> tuple[Pa
     return pause, {"status": status, "last_error": error, "pause": pause and pause.model_dump()}
 
 
-def cancel_queued(connection: Connection, thread_id: str, run_id: str, *, roll_back: bool = False) -> bool:
+def cancel_queued(
+    connection: Connection, thread_id: str, run_id: str, *, roll_back: bool = False, by: audit.Actor | None = None
+) -> bool:
     """Take a run out of its thread's queue. False if it is not there."""
     thread = threads.lock(connection, thread_id)
     if thread is None or thread.run_id == run_id:
         return False
     waiting = (_run.thread_id == thread_id, _run.id == run_id, _run.status == "pending")
-    if (run := connection.execute(select(_run.caller, _run.options).where(*waiting)).first()) is None:
+    if (run := connection.execute(select(_run.route, _run.caller, _run.options).where(*waiting)).first()) is None:
         return False
-    ended = {"run_id": run_id, "status": "cancelled", "hidden": roll_back, **_cleared(Caller(**run.caller))}
+    ended = {"run_id": run_id, "status": "cancelled", "hidden": roll_back, **cleared(Caller(**run.caller))}
     connection.execute(_END, ended)
+    record_cancel(connection, thread_id, run_id, roll_back, by)
+    details = {"route": run.route, "status": "cancelled", "rolled_back": roll_back or None}
+    audit.record(connection, "run.ended", Caller(**run.caller).actor, thread_id, run_id, details)
     threads.update(connection, thread_id, queued=thread.queued - 1)
     if run.options and run.options["webhook"] and not roll_back:
         connection.execute(_CALL_BACK, {"run_id": run_id, "thread_id": thread_id})
     return True
 
 
-def _cleared(caller: Caller) -> dict[str, object]:
+def cleared(caller: Caller) -> dict[str, object]:
     """The columns that an ended run no longer needs. The caller's context may hold credentials."""
-    return {"caller": {**vars(caller), "context": {}}, "caller_key": None, "resumption": None}
+    return {"caller": replace(caller, context={}, front_end=None).stored(), "caller_key": None, "resumption": None}
 
 
 def drop_commands(connection: Connection, thread_id: str) -> None:
     connection.execute(_DROP_COMMANDS, {"thread": thread_id})
 
 
-def hold(connection: Connection, thread: Row[Any], run: Run, replica_id: str) -> None:
-    """Give a locked thread to a run that is starting."""
-    threads.set_metadata(
+def start(connection: Connection, thread: Row[Any], run: Run, replica_id: str, own_row: compiled.Write) -> None:
+    """Give a locked thread to a run, and record that the run has started. `own_row` writes the run's row."""
+    lease, kinds = run.lease, {"resumes": bool(run.resumption) or None, "updates_state": run.only_updates or None}
+    details = {"route": run.route, "checkpoint": run.from_checkpoint, **kinds}
+    writes = [own_row, *_holding(connection, thread, run, replica_id)]
+    audit.record(connection, "run.started", lease.actor, lease.thread_id, lease.run_id, details, after=writes)
+
+
+def _holding(connection: Connection, thread: Row[Any], run: Run, replica_id: str) -> list[compiled.Write]:
+    title = None if thread.title else titles.default_title(run.input)
+    return threads.setting_metadata(
         connection,
         thread,
         _metadata_during(thread, run),
@@ -202,6 +256,7 @@ def hold(connection: Connection, thread: Row[Any], run: Run, replica_id: str) ->
         epoch=run.lease.epoch,
         routes=[*(each for each in thread.routes if each != run.route), run.route],
         **({} if run.only_updates else {"last_error": None, "pause": None}),
+        **(titles.columns(thread.id, title) if title else {}),
     )
 
 
@@ -214,7 +269,7 @@ def _metadata_during(thread: Row[Any], run: Run) -> JsonObject:
 
 
 def positioned(connection: Connection, thread: Row[Any], run: Run, *, can_refuse: bool) -> Run:
-    """A run that is starting, with what it goes on from. A pause that it does not go on from is given up."""
+    """A run that is starting, with what it goes on from. It stores its answers to a pause, or gives that up."""
     keeps_commands = run.resumption is not None
     if run.options:
         wish = continuations.Wish(run.lease.run_id, run.route, run.caller.tenant, run.options, run.from_checkpoint)
@@ -222,6 +277,8 @@ def positioned(connection: Connection, thread: Row[Any], run: Run, *, can_refuse
         run = replace(run, resumption=resumption, from_checkpoint=branch)
     if thread.pause and not keeps_commands:
         drop_commands(connection, thread.id)
+    elif thread.pause and run.resumption:
+        approvals.store_answers(connection, run.lease, Pause.model_validate(thread.pause), run.resumption)
     if run.resumption:
         run = replace(run, resumption=rollbacks.noting_writes(connection, thread.id, run.resumption))
     return replace(run, follows_failure=thread.last_error is not None, is_first=not thread.routes)
@@ -246,18 +303,25 @@ def adopt_orphans(
     return [_adopt(connection, row, replica_id) for row in rows]
 
 
+def adopt_if_lapsed(connection: Connection, replica_id: str, thread_id: str) -> list[Run]:
+    """Take one thread's run, if it has no owner or its owner's heartbeat has lapsed."""
+    owner = connection.scalar(select(_thread.owner).where(_thread.id == thread_id, _thread.status == "busy"))
+    if owner not in (None, replica_id):
+        replicas.remove_if_lapsed(connection, owner)
+    return adopt_orphans(connection, replica_id, only=thread_id)
+
+
 def _adopt(connection: Connection, thread: Row[Any], replica_id: str) -> Run:
     row = connection.execute(select(runs).where(_run.id == thread.run_id)).one()
-    lease = Lease(thread.id, row.id, thread.epoch + 1)
+    caller = Caller(**row.caller)
+    lease = Lease(thread.id, row.id, thread.epoch + 1, caller.actor)
     resumption = Resumption.model_validate(row.resumption) if row.resumption else None
-    given = (row.route, row.input, WorkspaceRecord.of(thread), Caller(**row.caller), resumption, row.from_checkpoint)
+    given = (row.route, row.input, WorkspaceRecord.of(thread), caller, resumption, row.from_checkpoint)
     options = row.options and RunOptions.model_validate(row.options)
     run = Run(lease, thread.incarnation, *given, cancelling=row.cancelling, usage=Usage.of(row), options=options)
     if row.status == "pending":
         run = positioned(connection, thread, run, can_refuse=False)
-        started = _UPDATE.values(status="running", started_at=Now())
-        connection.execute(started, {"run_id": row.id, **starting_columns(run)})
-        hold(connection, thread, run, replica_id)
+        start(connection, thread, run, replica_id, (_START, {"run_id": row.id, **starting_columns(run)}))
         return run
     reached = progress(connection, thread.id)
     attempts = row.attempts if reached == row.attempted_from else 1

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Final, Literal, NamedTuple, Self
 
-from sqlalchemy import Connection, Row, bindparam, literal, select, tuple_
+from sqlalchemy import Connection, Row, bindparam, select
 
 from threadyard.specs.base import JsonObject
-from threadyard.storage import labels, replicas
+from threadyard.storage import labels, replicas, titles
+from threadyard.storage.engines import compiled
 from threadyard.storage.engines.dialects import insert_new
 from threadyard.storage.history import pruning
 from threadyard.storage.pauses import Pause
@@ -75,6 +76,7 @@ class Thread:
     """Of all its runs that have ended."""
     queued: int = 0
     ttl: Ttl | None = None
+    title: str | None = None
 
     @classmethod
     def of(cls, row: Row[Any]) -> Self:
@@ -100,6 +102,7 @@ class Thread:
             Usage.of(row),
             row.queued,
             None if row.ttl is None else Ttl(row.ttl, row.ttl_strategy),
+            row.title,
         )
 
     @property
@@ -123,23 +126,26 @@ class Remains:
 
 
 _LOCK = select(threads).where(threads.c.id == bindparam("thread_id")).with_for_update()
+_GET = select(threads).where(threads.c.id == bindparam("thread_id"), ~threads.c.deleting)
 _UPDATE = threads.update().where(threads.c.id == bindparam("thread_id")).values(updated_at=Now())
 
 
 def lock(connection: Connection, thread_id: str, incarnation: str | None = None) -> Row[Any] | None:
     """With `incarnation`, only that very thread will do."""
-    row = connection.execute(_LOCK, {"thread_id": thread_id}).first()
+    row = compiled.first(connection, _LOCK, {"thread_id": thread_id})
     if incarnation is not None and (row is None or row.incarnation != incarnation):
         raise ThreadReplaced
     return row
 
 
-def insert(connection: Connection, thread_id: str, metadata: JsonObject, **columns: object) -> Row[Any]:
+def insert(
+    connection: Connection, thread_id: str, metadata: JsonObject, title: str | None = None, **columns: object
+) -> Row[Any]:
     """The new thread, locked. If another transaction has just taken the id, that one's."""
     fresh = {"incarnation": uuid.uuid4().hex, "routes": [], "status": "idle", "epoch": 0, "deleting": False}
-    values = {"id": thread_id, "metadata": metadata, **fresh, **columns}
+    values = {"id": thread_id, "metadata": metadata, **titles.columns(thread_id, title), **fresh, **columns}
     statement = insert_new(connection, threads, "created_at", "updated_at", returning=True)
-    if row := connection.execute(statement, values).first():
+    if row := compiled.first(connection, statement, values):
         labels.index(connection, thread_id, metadata, replace=False)
     elif (row := lock(connection, thread_id)) is None:
         raise ThreadBeingDeleted
@@ -147,23 +153,23 @@ def insert(connection: Connection, thread_id: str, metadata: JsonObject, **colum
 
 
 def update(connection: Connection, thread_id: str, **columns: object) -> None:
-    connection.execute(_UPDATE, {"thread_id": thread_id, **columns})
+    compiled.write(connection, _UPDATE, {"thread_id": thread_id, **columns})
 
 
 def set_metadata(connection: Connection, thread: Row[Any], metadata: JsonObject, **columns: object) -> None:
     """Update a locked thread, and keep its labels in step with its metadata."""
-    update(connection, thread.id, metadata=metadata, **columns)
+    compiled.together(connection, setting_metadata(connection, thread, metadata, **columns))
+
+
+def setting_metadata(
+    connection: Connection, thread: Row[Any], metadata: JsonObject, **columns: object
+) -> list[compiled.Write]:
+    """The writes that do so, for a caller to send with its own."""
+    writes: list[compiled.Write] = [(_UPDATE, {"thread_id": thread.id, "metadata": metadata, **columns})]
     # Python takes True for 1.
     if repr(metadata) != repr(thread.metadata):
-        labels.index(connection, thread.id, metadata, replace=bool(thread.metadata))
-
-
-def amend(connection: Connection, thread: Thread, metadata: JsonObject, ttl: Ttl | None) -> Thread:
-    """Add to a thread's metadata, and replace its TTL if one is given."""
-    if (row := lock(connection, thread.id, thread.incarnation)) is None or row.deleting:
-        raise ThreadReplaced
-    set_metadata(connection, row, {**row.metadata, **metadata}, **(ttl.columns() if ttl else {}))
-    return by_incarnation(connection, thread.incarnation)
+        writes += labels.indexing(connection, thread.id, metadata, replace=bool(thread.metadata))
+    return writes
 
 
 def create(
@@ -176,11 +182,12 @@ def create(
     *,
     ttl: Ttl | None = None,
     must_be_new: bool = False,
+    title: str | None = None,
 ) -> Thread:
     """If the id is taken, the thread that has it, unchanged."""
     columns = {"subject": subject, "stamp": stamp, "tenant": tenant, "incarnation": uuid.uuid4().hex}
     row = lock(connection, thread_id) or insert(
-        connection, thread_id, metadata, **columns, **(ttl.columns() if ttl else {})
+        connection, thread_id, metadata, title, **columns, **(ttl.columns() if ttl else {})
     )
     if row.deleting:
         raise ThreadBeingDeleted
@@ -190,7 +197,7 @@ def create(
 
 
 def get(connection: Connection, thread_id: str) -> Thread | None:
-    row = connection.execute(select(threads).where(threads.c.id == thread_id, ~threads.c.deleting)).first()
+    row = compiled.first(connection, _GET, {"thread_id": thread_id})
     return Thread.of(row) if row else None
 
 
@@ -199,29 +206,6 @@ def by_incarnation(connection: Connection, incarnation: str) -> Thread:
     if row is None:
         raise ThreadReplaced
     return Thread.of(row)
-
-
-def newest(
-    connection: Connection,
-    count: int,
-    *,
-    subject: str | None,
-    status: ThreadStatus | None,
-    before: Position | None,
-    tenant: str | None = None,
-) -> list[Thread]:
-    """With `tenant`, it also gives the threads that have none recorded."""
-    query = select(threads).where(~threads.c.deleting, threads.c.ttl_strategy.is_distinct_from(STATELESS))
-    if subject is not None:
-        query = query.where(threads.c.subject == subject)
-    if tenant is not None:
-        query = query.where((threads.c.tenant == tenant) | threads.c.tenant.is_(None))
-    if status is not None:
-        query = query.where(threads.c.status == status)
-    if before is not None:
-        query = query.where(tuple_(threads.c.created_at, threads.c.incarnation) < tuple_(*map(literal, before)))
-    query = query.order_by(threads.c.created_at.desc(), threads.c.incarnation.desc()).limit(count)
-    return [Thread.of(row) for row in connection.execute(query)]
 
 
 def first_tenant(connection: Connection, thread: Thread) -> str | None:
@@ -250,7 +234,10 @@ def settle_tenant(connection: Connection, thread: Thread, tenant: str) -> None:
 
 
 def begin_deletion(connection: Connection, thread_id: str, incarnation: str | None = None) -> Remains | None:
-    """Fence the thread's run and remove its data. The row stays, marked, until the sandbox has gone too."""
+    """Fence the thread's run and remove its data. The row stays, marked, until the sandbox has gone too.
+
+    It keeps its owner, whose erasure is not complete before then.
+    """
     if (row := lock(connection, thread_id)) is None or incarnation not in (None, row.incarnation):
         return None
     update(
@@ -260,10 +247,10 @@ def begin_deletion(connection: Connection, thread_id: str, incarnation: str | No
         run_id=None,
         status="idle",
         metadata={},
+        title=None,
+        search_text=None,
         last_error=None,
         pause=None,
-        subject=None,
-        tenant=None,
         stamp=None,
         queued=0,
     )

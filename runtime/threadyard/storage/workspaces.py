@@ -1,11 +1,14 @@
 """Transactions on what a thread knows of its sandbox, and on the commands that were started in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, select
 
 from threadyard.storage import fence, threads
+from threadyard.storage.audit import Statement
+from threadyard.storage.engines import compiled
 from threadyard.storage.fence import Lease
 from threadyard.storage.tables import commands
 
@@ -96,14 +99,22 @@ def mark_used(connection: Connection, thread: Incarnation) -> None:
     threads.update(connection, thread.thread_id)
 
 
-def record_command(connection: Connection, lease: Lease, key: str, instance_id: str, token: str) -> str | None:
+def record_command(
+    connection: Connection,
+    lease: Lease,
+    key: str,
+    instance_id: str,
+    token: str,
+    audited: Callable[[Statement], bool] | None = None,
+) -> str | None:
     """Record a command that is about to start. If it was recorded before, return the instance it was started in.
 
     `token` is unique to the caller, which so knows its own record after a commit whose answer was lost.
-    It needs no transaction around it.
+    It needs no transaction around it. `audited` makes the write together with its audit entry, and says if it did.
     """
     command = {"thread_id": lease.thread_id, "key": key, "claim": token}
-    if fence.insert_if_held(connection, commands, lease, {**command, "instance_id": instance_id}):
+    insert = fence.guarded_insert(connection, commands, lease, {**command, "instance_id": instance_id})
+    if audited(insert) if audited else compiled.write(connection, insert.write, insert.parameters):
         return None
     fence.check(connection, lease)
     started_in: str | None = connection.scalar(_STARTED_IN, command)

@@ -25,7 +25,7 @@ def describe(url: str, schema: str) -> str:
         _check(connection, schema)
         [(threads,)] = connection.execute(SQL("SELECT count(*) FROM {}").format(Identifier(schema, "threads")))
         place = f"the database {connection.info.dbname} on {connection.info.host}"
-        return f"the schema {schema} of {place}, with its threads ({threads}), grants and memory"
+        return f"the schema {schema} of {place}, with its threads ({threads}), grants, memory and audit trail"
 
 
 def drop(url: str, schema: str) -> None:
@@ -33,6 +33,7 @@ def drop(url: str, schema: str) -> None:
     with _transaction(url, schema) as connection:
         ours = _check(connection, schema, lock=True)
         connection.execute(SQL("DROP TABLE {}").format(SQL(", ").join(Identifier(schema, name) for name in ours)))
+        connection.execute(SQL("DROP FUNCTION IF EXISTS {}()").format(Identifier(schema, "audit_is_append_only")))
         connection.execute(SQL("DROP SCHEMA {}").format(Identifier(schema)))
 
 

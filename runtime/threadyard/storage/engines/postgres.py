@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import cast
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.errors import ReadOnlySqlTransaction
+from psycopg.pq import TransactionStatus
 from sqlalchemy import URL, Connection, Engine, ExceptionContext, create_engine, event, inspect
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.schema import CreateSchema
 
-from threadyard.errors import StartupError
+from threadyard.errors import StartupError, coded
+from threadyard.storage.engines import compiled
 from threadyard.storage.engines.dialects import begin_with, take_turns
 from threadyard.storage.migrations import migrate
 
@@ -43,6 +46,7 @@ def open_engine(url: str, schema: str, connections: int) -> Iterator[Engine]:
         engine.dispose()
 
 
+@coded("database_unavailable")
 def reach(url: str) -> None:
     """It changes nothing."""
     try:
@@ -60,6 +64,7 @@ def allow_long(connection: Connection) -> None:
     )
 
 
+@coded("database_unavailable")
 def connection_string(url: str) -> str:
     try:
         # libpq reads the URL, so several hosts and every parameter work as they do for psql.
@@ -100,6 +105,16 @@ def _drop_unusable(context: ExceptionContext) -> None:
         context.is_disconnect = True
 
 
+def _roll_back(connection: Connection) -> None:
+    """Roll back behind psycopg, which would also drop every prepared statement. Each forwarded request rolls back."""
+    if not connection.invalidated:
+        libpq = cast(psycopg.Connection, connection.connection.driver_connection).pgconn
+        if libpq.transaction_status == TransactionStatus.INTRANS:
+            # If this fails, psycopg tries next, and reports it.
+            with suppress(psycopg.Error):
+                libpq.exec_(b"ROLLBACK")
+
+
 def _create_engine(conninfo: str, schema: str, connections: int) -> Engine:
     engine = create_engine(
         URL.create("postgresql+psycopg"),
@@ -112,11 +127,13 @@ def _create_engine(conninfo: str, schema: str, connections: int) -> Engine:
         hide_parameters=True,
     )
     event.listen(engine, "handle_error", _drop_unusable)
+    event.listen(engine, "rollback", _roll_back)
     begin = _BEGIN.format(schema=schema)
-    begin_with(engine, lambda connection: connection.exec_driver_sql(begin))
+    begin_with(engine, lambda connection: compiled.command(connection, begin))
     return engine
 
 
+@coded("database_unavailable")
 def _prepare(engine: Engine, schema: str) -> None:
     try:
         with engine.begin() as connection:

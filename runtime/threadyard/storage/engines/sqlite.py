@@ -48,12 +48,14 @@ def open_engine(file: Path, *, shared: bool = False) -> Iterator[Engine]:
         except BlockingIOError:
             raise DatabaseInUse(
                 f"{file} is in use by another Threadyard server, or by a `chat` or `inspect` of this app. "
-                "Stop that, reach it with --url, or use another THREADYARD_STATE_DIR."
+                "Stop that, reach it with --url, or use another THREADYARD_STATE_DIR.",
+                code="database_in_use",
             ) from None
         except (OSError, sqlite3.Error, DBAPIError) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             raise StartupError(
-                f"{file} cannot be opened: {cause}. Restore it, or set THREADYARD_STATE_DIR to a writable folder."
+                f"{file} cannot be opened: {cause}. Restore it, or set THREADYARD_STATE_DIR to a writable folder.",
+                code="database_unavailable",
             ) from error
         yield engine
 

@@ -5,7 +5,7 @@ store the whole conversation again at every step.
 """
 
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import Any, cast
 
@@ -63,7 +63,8 @@ class Checkpointer(BlockingSaver):
         # Only a run tries again when it meets a connection that the server has closed.
         self._quick = database.statement_by_statement() if lease else database
         self._lease = lease
-        self._starts_purely = starts_purely
+        # The namespaces whose input is stored with their first step. A set, since LangGraph's copies must share it.
+        self._pure = {""} if starts_purely else set()
         self._keeps_results = keeps_results
         self._has_deltas = False
         self._copied: dict[str, str] = {}
@@ -88,6 +89,26 @@ class Checkpointer(BlockingSaver):
             yield
         finally:
             self._copied.clear()
+
+    @asynccontextmanager
+    async def starting_purely(self) -> AsyncIterator[None]:
+        """`starts_purely` for one invocation of a graph. If its first step fails, the input is still stored."""
+        self._pure.add("")
+        try:
+            yield
+        except Exception:
+            await self._store_deferred()
+            raise
+        else:
+            await self._store_deferred()
+        finally:
+            self._pure.clear()
+            self._deferred.clear()
+
+    async def _store_deferred(self) -> None:
+        for key, new in self._deferred.items():
+            await self._append(await self._held(key[0]), Addition([new.step], new.segments, []))
+            self._bases[key] = new.base
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         thread_id, namespace, step_id = self._place(config)
@@ -159,11 +180,11 @@ class Checkpointer(BlockingSaver):
         deferred = self._deferred.pop(key, None)
         waiting = [deferred] if deferred and deferred.step.id == parent_id else []
         base = waiting[0].base if waiting else self._bases.get(key, Base())
-        described = cast(CheckpointMetadata, {**get_serializable_checkpoint_metadata(config, metadata), **self._copied})
+        described = self._described(config, metadata)
         new = self.codec.encode(checkpoint, described, (namespace, parent_id, lease.run_id), base, self._free[key])
         self._has_deltas |= not new.step.whole
         results = self._lingering.supersede(parent_id) if new.step.whole and parent_id else []
-        if self._starts_purely and not (namespace or results) and metadata.get("source") == "input":
+        if namespace in self._pure and not results and metadata.get("source") == "input":
             self._deferred[key] = new
         else:
             waiting.append(new)
@@ -172,6 +193,9 @@ class Checkpointer(BlockingSaver):
             # Only now, so that no later checkpoint names an item that was never stored.
             self._bases[key] = new.base
         return address(*key, checkpoint["id"])
+
+    def _described(self, config: RunnableConfig, metadata: CheckpointMetadata) -> CheckpointMetadata:
+        return cast(CheckpointMetadata, {**get_serializable_checkpoint_metadata(config, metadata), **self._copied})
 
     async def _append(self, lease: Lease, new: Addition) -> None:
         is_postgres = self._database.engine.dialect.name == "postgresql"
@@ -188,8 +212,7 @@ class Checkpointer(BlockingSaver):
         ordinary = not (awaited or self._has_deltas or any(channel in WRITES_IDX_MAP for channel, _ in writes))
 
         def rows() -> list[Write]:
-            # LangGraph stores a failed step's exception, whose text may quote a key. The run's own error is redacted.
-            kept = [(name, self.codec.pack(_type_of(value) if name == ERROR else value)) for name, value in writes]
+            kept = [(name, self.codec.pack(value)) for name, value in without_error_text(writes)]
             return [
                 Write(namespace, step_id, task_id, WRITES_IDX_MAP.get(name, slot), task_path, name, value)
                 for slot, (name, value) in enumerate(kept)
@@ -255,8 +278,12 @@ class Checkpointer(BlockingSaver):
         return thread_id, known.get("checkpoint_ns", ""), known.get("checkpoint_id")
 
 
-def _type_of(error: object) -> object:
-    return type(error).__name__ if isinstance(error, BaseException) else error
+def without_error_text(writes: Sequence[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """LangGraph stores a failed step's exception, whose text may quote a key. The run's own error is redacted."""
+    return [
+        (name, type(value).__name__ if name == ERROR and isinstance(value, BaseException) else value)
+        for name, value in writes
+    ]
 
 
 def address(thread_id: str, namespace: str, step_id: str) -> RunnableConfig:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, bindparam, func, select
 
 from threadyard.storage import fence
-from threadyard.storage.engines.dialects import insert_new
+from threadyard.storage.engines import compiled
+from threadyard.storage.engines.dialects import insert_new, is_postgres
 from threadyard.storage.fence import Lease
 from threadyard.storage.history.diffs import Ref, merged
 from threadyard.storage.tables import checkpoints, runs, segments, writes
@@ -101,17 +102,18 @@ _LAST_STOP = select(func.min(_segment.stop)).where(_OF_CHANNEL, _segment.stop >=
 _SEGMENTS = select(*(_segment[name] for name in Segment.__dataclass_fields__)).where(
     _OF_CHANNEL, _segment.stop > bindparam("low"), _segment.stop <= _LAST_STOP.scalar_subquery()
 )
-_FREE = select(_segment.channel, func.max(_segment.stop)).where(_SEGMENTS_IN).group_by(_segment.channel)
+_FREE = select(_segment.channel, func.max(_segment.stop).label("stop")).where(_SEGMENTS_IN).group_by(_segment.channel)
 
 
 def read(connection: Connection, thread_id: str, namespace: str, step_id: str | None) -> Found | None:
     """The latest checkpoint, unless one is named."""
     address = {"thread": thread_id, "space": namespace}
-    if (row := connection.execute(_NAMED if step_id else _LATEST, {**address, "step": step_id}).first()) is None:
+    if (row := compiled.first(connection, _NAMED if step_id else _LATEST, {**address, "step": step_id})) is None:
         return None
     step = Step(**{**row._asdict(), "refs": refs_of(row)})
     held = [each for name, ref in (step.refs or {}).items() for each in _covering(connection, address, name, ref)]
-    return Found(step, held, [Write(*each) for each in connection.execute(_WRITES, {**address, "step": row.id})])
+    results = compiled.rows(connection, _WRITES, {**address, "step": row.id})
+    return Found(step, held, [Write(*each) for each in results])
 
 
 def refs_of(row: Row[Any]) -> dict[str, Ref]:
@@ -123,14 +125,15 @@ def _covering(connection: Connection, address: Mapping[str, str], channel: str, 
     for start, stop in merged(ref.ranges):
         if stop > reached:
             wanted = {**address, "name": channel, "low": max(start, reached), "high": stop}
-            for row in connection.execute(_SEGMENTS, wanted):
+            for row in compiled.rows(connection, _SEGMENTS, wanted):
                 reached = max(reached, row.stop)
                 yield Segment(*row)
 
 
 def free_numbers(connection: Connection, thread_id: str, namespace: str) -> dict[str, int]:
     """By channel, the first number that no item has, on any branch."""
-    return dict(connection.execute(_FREE, {"thread": thread_id, "space": namespace}).all())
+    found = compiled.rows(connection, _FREE, {"thread": thread_id, "space": namespace})
+    return {row.channel: row.stop for row in found}
 
 
 def append_at_once(connection: Connection, lease: Lease, new: Addition) -> bool:
@@ -149,7 +152,7 @@ def append(connection: Connection, lease: Lease, new: Addition) -> None:
             connection.execute(_REPLACE, {**place, **vars(step)})
     for segment in new.segments:
         row = {"thread_id": lease.thread_id, **vars(segment)}
-        if not connection.execute(insert_new(connection, segments), row).rowcount:
+        if not compiled.write(connection, insert_new(connection, segments), row):
             place = {"thread": lease.thread_id, "space": segment.namespace}
             if [*_covering(connection, place, segment.channel, Ref("list", [[segment.start, segment.stop]]))] != [
                 segment
@@ -170,7 +173,11 @@ def put_writes(connection: Connection, lease: Lease, results: Sequence[Write]) -
 
 def _insert_writes(connection: Connection, lease: Lease, results: Sequence[Write]) -> None:
     rows = [{"thread_id": lease.thread_id, **vars(write)} for write in results]
-    connection.execute(insert_new(connection, writes), rows)
+    if is_postgres(connection):
+        connection.execute(insert_new(connection, writes), rows)
+    else:
+        for row in rows:
+            compiled.write(connection, insert_new(connection, writes), row)
 
 
 def newest(connection: Connection, /, count: int, before: int | None = None, **equal: str | None) -> list[Entry]:

@@ -34,6 +34,7 @@ class _Task:
     outcome: Outcome = Outcome.STOPPED
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     awaited: bool = False
+    begun: bool = False
 
 
 def position_in(task_path: str) -> int | None:
@@ -57,6 +58,17 @@ class StoredResults:
         if position is not None and not (task := self._tasks[step_id, position]).ended.is_set():
             task.outcome = outcome
             task.ended.set()
+
+    def begin(self, step_id: str, position: int) -> list[int]:
+        """Mark a task as begun, with the earlier ones that are still to run. Returns those that were not marked yet."""
+        fresh = [
+            each
+            for each in range(position + 1)
+            if not (task := self._tasks[step_id, each]).begun and (each == position or not task.ended.is_set())
+        ]
+        for each in fresh:
+            self._tasks[step_id, each].begun = True
+        return fresh
 
     def is_awaited(self, step_id: str, position: int | None) -> bool:
         return (step_id, position) in self._tasks and self._tasks[step_id, position].awaited

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, Text, cast, func, select
 
 from threadyard.specs.base import JsonObject
-from threadyard.storage import admission, threads
+from threadyard.storage import admission, audit, threads
 from threadyard.storage.admission import RunRequest
 from threadyard.storage.engines.dialects import take_turns
 from threadyard.storage.langgraph.schedules import Schedule
@@ -124,6 +124,13 @@ def delete_of_assistant(connection: Connection, tenant: str, assistant_id: str) 
     connection.execute(crons.delete().where(_cron.id.in_(own)))
 
 
+def delete_on_thread(connection: Connection, thread_id: str, subject: str) -> int:
+    """Delete the thread's crons that run as this subject."""
+    found = map(Cron.of, connection.execute(select(crons).where(_cron.thread_id == thread_id)).all())
+    theirs = [cron.id for cron in found if cron.definition.grant.caller.subject == subject]
+    return connection.execute(crons.delete().where(_cron.id.in_(theirs))).rowcount
+
+
 def due(connection: Connection, most: int) -> list[str]:
     """The ids of those that have waited longest."""
     return [*connection.scalars(select(_cron.id).where(_cron.due_at <= Now()).order_by(_cron.due_at).limit(most))]
@@ -143,7 +150,9 @@ def fire(connection: Connection, cron: Cron, request: RunRequest, placement: Pla
         return
     if new := cron.definition.grant.new_threads:
         threads.create(connection, request.thread_id, new.metadata, new.subject, new.stamp, new.tenant, ttl=new.ttl)
-    admission.admit(connection, request, placement, routes)
+    run = admission.admit(connection, request, placement, routes)
+    run_id = run.record.id if isinstance(run, admission.Admitted) else run.lease.run_id
+    audit.record(connection, "cron.fired", request.caller.actor, request.thread_id, run_id, {"cron": cron.id})
 
 
 def move_on(connection: Connection, cron: Cron) -> bool:
