@@ -6,8 +6,12 @@ import uuid
 
 import pytest
 
+import tests.patience
+import tests.trust_store  # noqa: F401
 from kind.postgres import running_postgres
-from tests.serving import CODER, MODEL_KEY, FreshServer, Server, write_app
+from tests.databases import copy_sqlite, postgres_template
+from tests.sampling import mark_the_unsampled_slow
+from tests.serving import CODER, MODEL_KEY, FreshServer, Server, forget_requests, write_app
 from threadyard.storage.database import open_database
 from threadyard.testing import ScriptedModel
 
@@ -20,35 +24,70 @@ SHARED_APP = CODER | {
     ),
     "workspace/notes/seed.txt": "from the app\n",
 }
+# These start first, before the cluster's shared tests compete for the processors.
+FIRST = (
+    # Long files, with which one worker would be left at the end.
+    *("tests/agents/models/test_every_provider.py", "tests/cli/", "tests/server/api/test_openapi.py"),
+    # A browser, or a replica's heartbeat, has to be on time.
+    *("tests/inspector/", "tests/server/langgraph/clients/test_use_stream.py", "tests/replicas/", "tests/runs/"),
+)
+# The machine never crashes under a test, and vacuuming would visit every database that a test has left.
+POSTGRES_SETTINGS = ("fsync=off", "autovacuum=off")
+MODEL = pytest.StashKey[ScriptedModel]()
 
 
-def pytest_collection_finish():
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
     # Scanning every imported library again and again took a tenth of the tests' time, in pauses of seconds.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(items):
+    mark_the_unsampled_slow(items)
+    yield
+    items.sort(key=lambda item: not item.nodeid.startswith(FIRST))
 
 
 @pytest.fixture(scope="session")
-def scripted():
+def scripted(pytestconfig):
     """The model. A later turn for the same user text replaces an earlier one, so each test adds its own."""
     with ScriptedModel(api_key=MODEL_KEY) as model:
+        pytestconfig.stash[MODEL] = model
         yield model
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_requests_of_other_files(pytestconfig):
+    if model := pytestconfig.stash.get(MODEL, None):
+        forget_requests(model)
 
 
 @pytest.fixture(scope="session")
 def postgres():
-    with running_postgres() as server:
+    with running_postgres(*POSTGRES_SETTINGS) as server:
         yield server
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def database_url(request):
     """A new database of each kind. None stands for the SQLite file in the state folder."""
-    return request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    if request.param == "sqlite":
+        return None
+    server = request.getfixturevalue("postgres")
+    return server.new_database(postgres_template(server) if "database" in request.fixturenames else "template1")
 
 
 @pytest.fixture
 async def database(tmp_path, database_url):
+    if database_url is None:
+        copy_sqlite(tmp_path)
     async with open_database(tmp_path, database_url) as database:
         yield database
 

@@ -3,13 +3,18 @@
 import multiprocessing
 import os
 import sys
+from contextlib import suppress
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         *("threadyard.cli.commands", "threadyard.server.hosting.process", "threadyard.storage.engines.postgres"),
-        *("langchain_openai", "openai.resources", "httpcore", "httpcore2", "sqlalchemy.dialects.postgresql.psycopg"),
-        "tests.frozen_imports",
+        *("langchain_openai", "openai.resources.chat.completions", "openai.resources.responses.responses"),
+        *("threadyard.server.langgraph.router", "threadyard.server.agui.endpoint", "threadyard.server.admin.router"),
+        *("threadyard.cli.dispatch", "threadyard.server.api.memory", "alembic.command", "markdown_it"),
+        *("httpcore", "httpcore2", "sqlalchemy.dialects.postgresql.psycopg"),
+        *("uvicorn.protocols.http.auto", "uvicorn.protocols.websockets.auto"),
+        *("tests.trust_store", "tests.frozen_imports"),
     ]
 )
 
@@ -29,7 +34,9 @@ class Forked:
 
     def send_signal(self, number):
         if self.poll() is None:
-            os.kill(self.pid, number)
+            # It may have ended by itself just now.
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
 
     def wait(self, timeout=None):
         self._process.join(timeout)

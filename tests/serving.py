@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tests.client import Client
 from tests.forking import Forked
+from tests.patience import PATIENCE
 
 THREADYARD = Path(sys.executable).with_name("threadyard")
 MODEL_KEY = "sk-scripted-0123456789"
@@ -40,14 +41,27 @@ def environment(**variables: str | None) -> dict[str, str]:
     return {"PATH": os.environ["PATH"]} | {name: value for name, value in variables.items() if value is not None}
 
 
-async def until(condition, timeout: float = 30):
+def forget_requests(model) -> None:
+    """Each look at a scripted model's `requests` parses all that it has kept, up to a thousand."""
+
+    def forget():
+        model._stage.requests.clear()
+        model._stage._kept_bytes = 0
+
+    model._on_loop(forget)
+
+
+async def until(condition, timeout: float = PATIENCE):
     """The first true value of a function, which may be async."""
+    pause = 0.02
     async with asyncio.timeout(timeout):
         while True:
             value = condition()
             if value := (await value if inspect.isawaitable(value) else value):
                 return value
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(pause)
+            # A look may open a connection to Postgres, and take the processor from what it waits for.
+            pause = min(pause * 1.2, 0.2)
 
 
 class Server:
@@ -73,7 +87,7 @@ class Server:
         return self
 
     def listening(self) -> "Server":
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 2 * PATIENCE
         while not (address := re.search(r' on (http://[^\s"]+)["\n]', self.log)):
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
@@ -84,7 +98,7 @@ class Server:
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
         self.process.send_signal(how)
-        return self.process.wait(30)
+        return self.process.wait(PATIENCE)
 
     def kill(self) -> None:
         self.stop(signal.SIGKILL)

@@ -22,6 +22,7 @@ __all__ = [
     "Request",
     "Retry",
     "Rule",
+    "ScopeRequest",
     "Skill",
     "SyncContext",
     "ThreadRequest",
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
     from threadyard.context import Context, SyncContext, current_context, idempotent
     from threadyard.embedding import create_app, open_memory
     from threadyard.loading.agent import Agent, Approve, Delegation, Retry, Rule, Tools
-    from threadyard.loading.memory import Memory
+    from threadyard.loading.memory import Memory, ScopeRequest
     from threadyard.middleware import Request, User, allow, reject
     from threadyard.sandbox.filesystem import FileInfo, Filesystem, FilesystemWrapper, LoggingFilesystem
     from threadyard.sandbox.protocol import CommandResult
@@ -53,7 +54,7 @@ else:
         "context": ("Context", "SyncContext", "current_context", "idempotent"),
         "embedding": ("create_app", "open_memory"),
         "loading.agent": ("Agent", "Approve", "Delegation", "Retry", "Rule", "Tools"),
-        "loading.memory": ("Memory",),
+        "loading.memory": ("Memory", "ScopeRequest"),
         "middleware": ("Request", "User", "allow", "reject"),
         "sandbox.filesystem": ("FileInfo", "Filesystem", "FilesystemWrapper", "LoggingFilesystem"),
         "sandbox.protocol": ("CommandResult",),

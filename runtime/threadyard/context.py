@@ -16,20 +16,28 @@ F = TypeVar("F")
 
 
 class Files(Protocol):
-    """Paths are relative to the workspace. One that leads outside it needs permission.
+    """The thread's files, as `ctx.fs`.
 
-    A read is limited to `max_bytes`. Omitted: 256 KiB, or 64 MiB in tool-outputs/.
+    Paths are relative to the workspace. One that leads outside it needs permission. A read is limited to `max_bytes`.
+    Omitted: 256 KiB, or 64 MiB in tool-outputs/.
     """
 
-    async def read_text(self, path: str, *, max_bytes: int | None = None) -> str: ...
-    async def read_bytes(self, path: str, *, max_bytes: int | None = None) -> bytes: ...
+    async def read_text(self, path: str, *, max_bytes: int | None = None) -> str:
+        """Read a whole file as text."""
+
+    async def read_bytes(self, path: str, *, max_bytes: int | None = None) -> bytes:
+        """Read a whole file as bytes."""
+
     async def write(self, path: str, content: str | bytes) -> int:
         """Replace a file, making its folders, and return its size in bytes."""
 
-    async def list(self, path: str = ".") -> list[str]: ...
+    async def list(self, path: str = ".") -> list[str]:
+        """The names in a folder."""
 
 
 class Commands(Protocol):
+    """The thread's sandbox, as `ctx.sandbox`."""
+
     async def run(self, command: str, *, timeout: float | None = None) -> CommandResult:
         """Run a shell command in the thread's sandbox, if the permissions allow it.
 
@@ -108,12 +116,15 @@ class SyncCommands:
 @dataclass(frozen=True, eq=False)
 class _Facts:
     thread_id: str
+    """The id of the thread that is running."""
     run_id: str
+    """The id of this run."""
     route: str
     """The route's path, such as /support/[tenant]."""
     params: Mapping[str, Any]
     """The values of the route's dynamic segments."""
     tenant: str
+    """The caller's tenant."""
     request: Mapping[str, Any] = field(repr=False)
     """What src/middleware.py said of the request. Read-only."""
     _bridge: Bridge = field(repr=False)
@@ -129,20 +140,26 @@ class _Facts:
 
 @dataclass(frozen=True, eq=False)
 class SyncContext(_Facts):
-    """The context of a plain function. Its methods block."""
+    """What a plain tool or workflow is told of its run. It is a `Context` whose methods block."""
 
     fs: SyncFiles
+    """Reads and writes the thread's files, with the methods of `Files`."""
     sandbox: SyncCommands
+    """Runs commands in the thread's sandbox, with the method of `Commands`."""
     tools: Toolbox[Any]
+    """The route's tools as attributes, as in `ctx.tools.lookup_order(order_id=7)`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Context(_Facts):
-    """The context of an async function."""
+    """What an async tool or workflow is told of its run, with the thread's files, sandbox and tools."""
 
     fs: Files
+    """Reads and writes the thread's files, with the methods of `Files`."""
     sandbox: Commands
+    """Runs commands in the thread's sandbox, with the method of `Commands`."""
     tools: Toolbox[Coroutine[Any, Any, Any]]
+    """The route's tools as attributes, as in `ctx.tools.lookup_order(order_id=7)`."""
 
     def blocking(self) -> SyncContext:
         """The same context, for code that runs in a thread."""

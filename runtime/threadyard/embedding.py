@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from threadyard.memory import MemoryStore
     from threadyard.server.hosting.embedded import EmbeddedApp
+    from threadyard.server.hosting.serverless import ServerlessApp
 
 
 def create_app(
@@ -25,11 +26,21 @@ def create_app(
     return EmbeddedApp(Path(folder), auth)
 
 
+def create_serverless_app(folder: str | os.PathLike[str], *, name: str) -> "ServerlessApp":
+    """The app in `folder`, for an ASGI host with no disk, and no processor between requests.
+
+    `name` stands for the folder's name, which a host changes. This raises without Postgres or authentication.
+    """
+    from threadyard.server.hosting.serverless import ServerlessApp
+
+    return ServerlessApp(Path(folder), name)
+
+
 @asynccontextmanager
 async def open_memory(folder: str | os.PathLike[str]) -> AsyncIterator["MemoryStore"]:
     """The long-term memory of the app in `folder`, which may be running meanwhile."""
     from threadyard.server.hosting.assembly import open_memory_store
     from threadyard.server.settings import read_settings
 
-    async with open_memory_store(read_settings(Path(folder), os.environ)) as (_, store):
+    async with open_memory_store(read_settings(Path(folder), os.environ)) as store:
         yield store

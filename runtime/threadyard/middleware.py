@@ -11,20 +11,25 @@ class User:
     """Who a verified JWT says is calling."""
 
     subject: str
+    """The token's `sub` claim, which is the user's id."""
     claims: Mapping[str, JsonValue] = field(repr=False)
+    """All of the token's claims."""
     tenant: str | None = None
     """The value of auth.jwt.tenantClaim, or its digest if it is no name. Empty if absent, None with no such setting."""
 
 
 @dataclass(frozen=True)
 class Request:
+    """The request that src/middleware.py is asked to `allow` or `reject`."""
+
     method: str
+    """The HTTP method."""
     url: str
     """The path and query, as sent."""
     headers: Mapping[str, str] = field(repr=False)
     """Names are in lower case, and repeated headers are joined with commas."""
     route_id: str
-    """Such as /hello/[name]. Empty for the /memory endpoints, and for a use of a sandbox with no run."""
+    """Such as /hello/[name]. Empty for /admin and /memory, and for a use of a sandbox with no run."""
     assistant_id: str
     """Such as /hello/[name]#agent."""
     params: Mapping[str, JsonValue]
@@ -52,8 +57,8 @@ def allow(
 ) -> Allowance:
     """Let the request through. Tools get the context, and `always` approvals are shared within the tenant.
 
-    `user` is for memory that is scoped by user, where no JWT says. An `admin` may use the /memory endpoints: on the
-    tenant's own records, or with no tenant on all.
+    `user` is for memory that is scoped by user, where no JWT says. An `admin` may use the /admin and /memory
+    endpoints: on the tenant's own data, or with no tenant on all.
     """
     for role, name in (("tenant", tenant), ("user", "" if user is None else user)):
         if not isinstance(name, str):

@@ -37,10 +37,16 @@ Operation = Literal[
 
 @dataclass(frozen=True)
 class StoredThread:
+    """A thread that exists, as `ThreadRequest.thread`."""
+
     thread_id: str
+    """The thread's id."""
     created_at: datetime
+    """When it was created."""
     updated_at: datetime
+    """When it last changed."""
     status: str
+    """idle, busy or interrupted."""
     metadata: Mapping[str, JsonValue]
     """Written by clients, and so no ground for a decision."""
     access: Mapping[str, JsonValue] | None
@@ -53,13 +59,18 @@ class StoredThread:
 
 @dataclass(frozen=True)
 class ThreadRequest:
+    """The request for a thread that a function of src/thread_access.py is asked to `permit` or `deny`."""
+
     action: Action
+    """The kind of access: create, read, update or delete."""
     operation: Operation
+    """Exactly what is asked for, such as thread.get or run.stream."""
     thread_id: str | None
-    """None only when POST /threads or a fork is about to choose one."""
+    """The thread's id. None only when POST /threads or a fork is about to choose one."""
     thread: StoredThread | None
-    """None when no thread has the id."""
+    """The thread as it is stored. None when no thread has the id."""
     method: str
+    """The HTTP method."""
     url: str
     """The path and query, as sent."""
     headers: Mapping[str, str] = field(repr=False)
@@ -67,7 +78,7 @@ class ThreadRequest:
     user: User | None = None
     """None unless the server verifies JWTs."""
     requested_metadata: Mapping[str, JsonValue] | None = None
-    """For `create`: what the client sent to POST /threads, or a fork's. For thread.update: what is added."""
+    """For `create`: what the client sent to POST /threads, or a fork's. For thread.update: the changes."""
     resuming: bool = False
     """Whether the request answers a parked turn's prompts, through whichever endpoint."""
     port: int | None = None

@@ -8,6 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as HttpServer
 
 from tests.client import Client
+from tests.databases import copy_sqlite
 from tests.serving import MODEL_KEY, write_app
 from threadyard.agents.redaction import Redactor
 from threadyard.loading.app import load_app
@@ -30,6 +31,7 @@ async def running(root, files, monkeypatch, model_url):
     monkeypatch.setenv("OPENAI_BASE_URL", model_url)
     monkeypatch.setenv("OPENAI_API_KEY", MODEL_KEY)
     settings = read_settings(write_app(root, {CODER_FILE: "model: gpt-5.4-mini\n"} | files), {})
+    copy_sqlite(settings.state_dir)
     async with (
         open_replica(load_app(root), settings, Redactor(os.environ)) as replica,
         open_api(replica, NoForeignPages(True)) as app,

@@ -10,7 +10,7 @@ from threadyard.testing import Script
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, scripted):
     files = app_of("context.md") | {"workspace/": "", "src/app/brief/agent.yaml": "model: gpt-5.4\nmaxSteps: 2\n"}
-    files["threadyard.yaml"] += "permissions: {mode: bypass}\n"
+    files["threadyard.yaml"] = files["threadyard.yaml"].replace("allow: {bash: [seq]}", "mode: bypass")
     with serving(tmp_path_factory.mktemp("app"), files, scripted) as server:
         yield server
 

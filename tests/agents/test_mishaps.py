@@ -9,6 +9,7 @@ import pytest
 
 from tests.agents.in_process import CODER_FILE, running
 from tests.client import Turn, read_events
+from tests.patience import PATIENCE
 from tests.serving import CODER
 from threadyard.memory import MemoryStore
 from threadyard.memory.distillation import Distiller
@@ -92,5 +93,5 @@ async def test_a_job_that_fails_does_not_hold_up_the_next(serve, monkeypatch, ca
     monkeypatch.setattr(Distiller, "run", lambda *_: 1 / 0)
     monkeypatch.setattr(MemoryStore, "prune", lambda _: pruned.put(None))
     async with serve({"threadyard.yaml": "memory: {schedule: {reflect: 1h, prune: 1h}}"}):
-        await asyncio.wait_for(pruned.get(), 20)
+        await asyncio.wait_for(pruned.get(), PATIENCE)
     assert "memory reflect failed" in caplog.text

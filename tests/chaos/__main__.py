@@ -1,4 +1,4 @@
-"""`make chaos`. docs/chaos.md describes it."""
+"""`make chaos`. docs/development/chaos.md describes it."""
 
 import argparse
 import asyncio

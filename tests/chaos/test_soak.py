@@ -15,6 +15,8 @@ from tests.chaos.report import describe
 from tests.chaos.schedule import LOCAL, schedule
 from tests.chaos.soak import soak
 
+pytestmark = pytest.mark.slow
+
 # Its faults are over in 16 seconds, and the database is up for its takeovers.
 SEED = 22
 DOCTORS = []

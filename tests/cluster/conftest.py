@@ -13,7 +13,28 @@ from tests.cluster.waiting import eventually
 KUBECONFIG = os.environ.get("THREADYARD_TEST_KUBECONFIG")
 collect_ignore_glob = [] if KUBECONFIG else ["*"]
 
-ON_DEBIAN_WHEN_SLOW = ("conformance.search", "conformance.transfer", "conformance.output")
+# On BusyBox the rest try the way to a Pod, and on the local provider they try Debian's programs.
+ON_DEBIAN = (
+    "test_a_command_gives_its_output_and_exit_code",
+    "test_a_timeout_ends_the_whole_group_and_keeps_the_output",
+    "test_any_name_can_be_written_read_and_listed",
+    "test_a_port_carries_any_bytes_both_ways_until_either_side_closes",
+)
+# These try ShellSandbox's scripts, which a Pod runs unchanged. The Docker provider's tests run them on BusyBox.
+NOT_ON_BUSYBOX = (
+    "test_some_lines_of_a_file_are_read",
+    "test_a_byte_order_mark_is_no_part_of_the_first_line",
+    "test_a_download_is_of_the_file_that_was_opened",
+    "test_an_archive_that_would_lack_a_file_fails",
+    "test_removing_takes_a_link_and_not_what_it_leads_to",
+    "test_writing_replaces_the_content_and_keeps_mode_and_links",
+    "test_any_name_can_be_written_read_and_listed",
+    "test_resolve_follows_every_link_whether_or_not_the_path_exists",
+)
+
+
+def in_conformance_sample(item):
+    return item.originalname in ON_DEBIAN if "[debian]" in item.name else item.originalname not in NOT_ON_BUSYBOX
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -24,8 +45,7 @@ def pytest_collection_modifyitems(config, items):
         # These stop the API server or the operator, or read its counters.
         if item.get_closest_marker("native") or "operator" in item.fixturenames:
             item.add_marker("alone")
-        # On BusyBox these try the way to a Pod, and on the local provider they try Debian's programs.
-        if item.name.endswith("[debian]") and item.function.__module__.endswith(ON_DEBIAN_WHEN_SLOW):
+        if item.path.name == "test_conformance.py" and not in_conformance_sample(item):
             item.add_marker("slow")
     lane = os.environ.get("THREADYARD_TEST_LANE")
     faults = [item for item in items if item.get_closest_marker("native")]

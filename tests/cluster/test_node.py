@@ -54,7 +54,7 @@ class Scene:
         return await self.cluster.exec(name, self.namespace, "sh", "-c", script, check=False)
 
     async def expect(self, name, script, *, works):
-        await eventually(lambda: self.sh(name, script), lambda done: (done.returncode == 0) == works, timeout=20)
+        await eventually(lambda: self.sh(name, script), lambda done: (done.returncode == 0) == works)
 
     async def start_on_volume(self, name, **security):
         claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}

@@ -18,7 +18,7 @@ APP = CODER | {
 }
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def client(tmp_path_factory, scripted):
     programs = tmp_path_factory.mktemp("bin")
     if os.geteuid() == 0:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from deepagents.backends.protocol import ExecuteResponse
 
+from tests.patience import PATIENCE
 from tests.python_client.served import fails
 from tests.serving import until
 from threadyard.client import Client
@@ -104,7 +105,7 @@ def test_the_async_methods_need_no_thread_and_work_in_one_loop_after_another(bac
 
     async def work(path):
         asyncio.get_running_loop().set_default_executor(NoThreads())
-        waiting = asyncio.create_task(backend.aexecute(f"until [ -e {path} ]; do sleep 0.02; done", timeout=20))
+        waiting = asyncio.create_task(backend.aexecute(f"until [ -e {path} ]; do sleep 0.02; done", timeout=PATIENCE))
         await asyncio.sleep(0)
         assert (await backend.awrite(path, "text")).error is None
         assert (await waiting).exit_code == 0

@@ -96,6 +96,10 @@ async def test_the_file_tools_need_no_approval_and_share_a_workspace_with_comman
     written, _, printed, read, *found = results(await thread.say(graph, "work"))
     assert (written, printed.split("\n")[0], "bye" in read) == ("Updated file ./notes/a.txt", "bye", True)
     assert ["/notes/a.txt" in each for each in found] == [True] * 3
+    async with thread.server.client() as api:
+        trail = (await api.get("/audit", params={"thread": thread.id})).json()["entries"]
+    done = [each["details"] for each in trail if each["action"] in ("file.written", "command.ended")]
+    assert [each.get("path") or each["command"] for each in done] == ["notes/a.txt", "notes/a.txt", "cat notes/a.txt"]
 
 
 async def test_skills_and_memory_come_from_the_seeded_workspace(thread, scripted):

@@ -122,7 +122,7 @@ async def settled(api, thread):
         response = await api.get(f"/threads/{thread}")
         return response.is_success and response.json()["status"] != "busy" and response.json()
 
-    return await until(check, 60)
+    return await until(check)
 
 
 async def result_of(api, thread):

@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import socket
 import subprocess
 from contextlib import contextmanager
 
+from kind.ports import reserved_port
 from kind.postgres import _AS_USER
 
 CONFIG = """\
@@ -27,8 +27,7 @@ log_disconnections = 0
 @contextmanager
 def pooled(url, postgres, folder):
     """The same database's URL through the pooler."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = reserved_port()
     (config := folder / "pgbouncer.ini").write_text(CONFIG.format(upstream=postgres.port, port=port))
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
     with subprocess.Popen([*_AS_USER, program, config], stderr=subprocess.PIPE, text=True) as process:

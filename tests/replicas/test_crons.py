@@ -39,7 +39,7 @@ async def test_each_due_time_fires_once_and_each_run_is_told_once(fleet, receive
         await until(lambda: len(waiting()) == 3)
         first.kill()
 
-    await until(lambda: len(calls) >= CRONS and not sql("SELECT 1 FROM fleet.webhooks"), 60)
+    await until(lambda: len(calls) >= CRONS and not sql("SELECT 1 FROM fleet.webhooks"))
     assert sql("SELECT count(*) FROM fleet.runs") == sql("SELECT count(*) FROM fleet.threads") == [(CRONS,)]
     assert Counter(each["values"]["n"] for each in calls) == Counter(range(CRONS))
 

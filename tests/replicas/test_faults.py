@@ -193,6 +193,34 @@ async def test_a_draining_replica_finishes_short_runs_hands_over_long_ones_and_p
         assert (await result_of(survivor, "long"), long.starts) == (OK, 1)
 
 
+async def test_a_page_joins_through_another_replica_and_its_tools_outlive_the_owner(fleet, scripted, new_job):
+    job = new_job()
+    scripted.add(Script().user("p job").call("runBash", command=job.command).call("pick").reply("Done."))
+    owner, other = fleet.start(2)
+    url, tools = "/agui/%2Fcoder%23agent", [{"name": "pick", "description": "Ask the user."}]
+    body = {"threadId": "t", "runId": "r", "messages": [{"id": "m", "role": "user", "content": "p job"}]}
+    async with owner.client(TOKEN) as direct, other.client(TOKEN) as api:
+        starting = asyncio.create_task(direct.post(url, json=body | {"tools": tools}))
+        await job.started()
+        async with api.stream("POST", url, json=body | {"messages": []}) as response:
+            owner.kill()
+            cut = [event.data async for event in read_events(response)]
+        with suppress(httpx.TransportError):
+            await starting
+
+        async with api.stream("POST", url, json=body | {"messages": []}) as response:
+            job.finish()
+            rest = [event.data async for event in read_events(response)]
+        result = {"id": "a", "role": "tool", "toolCallId": "call_1_0", "content": "red"}
+        last = await api.post(url, json=body | {"messages": [*body["messages"], result], "tools": tools})
+
+        assert (cut[1]["messages"], cut[-1]["code"]) == (body["messages"], "handover")
+        assert [each["role"] for each in rest[1]["messages"]] == ["user", "assistant"]
+        assert [each["toolCallId"] for each in rest if each["type"] == "TOOL_CALL_ARGS"][-1:] == ["call_1_0"]
+        assert rest[-1]["outcome"] == {"type": "success", "pendingToolCallIds": ["call_1_0"]}
+        assert ("Done." in last.text, job.starts) == (True, 1)
+
+
 async def test_a_forwarder_that_dies_cancels_nothing(fleet, scripted, new_job):
     job = new_job()
     scripted.add(

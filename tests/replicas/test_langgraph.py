@@ -302,7 +302,7 @@ async def test_runs_outlive_their_owner(pair, how):
     async with asyncio.TaskGroup() as group:
         for scenario in scenarios:
             group.create_task(scenario)
-        await until(lambda: len(ready) == len(scenarios), 60)
+        await until(lambda: len(ready) == len(scenarios))
         # Last, so that it is still waiting when the replica that took it goes.
         thread, job = await pair.thread(), pair.new_job()
         job.finish()

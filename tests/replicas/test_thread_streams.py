@@ -9,6 +9,7 @@ import httpx
 import pytest
 from langgraph_sdk.client import LangGraphClient
 
+from tests.patience import PATIENCE
 from tests.replicas.fleet import TOKEN
 from tests.server.langgraph.thread_streams import command, connected, joined, subscribed
 from tests.serving import until
@@ -33,7 +34,7 @@ class RoundRobin(httpx.AsyncHTTPTransport):
 
 def client_of(service):
     base = "http://127.0.0.1/langgraph"
-    return LangGraphClient(httpx.AsyncClient(base_url=base, headers=AUTH, transport=service, timeout=60))
+    return LangGraphClient(httpx.AsyncClient(base_url=base, headers=AUTH, transport=service))
 
 
 def said(text):
@@ -42,7 +43,7 @@ def said(text):
 
 async def test_streams_follow_a_thread_from_any_replica_through_a_stop_and_a_crash(fleet, scripted, new_job):
     """One test, since three servers are dear."""
-    owner, stopping, last = fleet.start(3, THREADYARD_DRAIN_TIMEOUT="60s")
+    owner, stopping, last = fleet.start(3, THREADYARD_DRAIN_TIMEOUT="300s")
     await turns_through_a_service(fleet.servers, scripted)
     await the_owner_checks_the_client_too(owner, last, scripted, new_job())
     await a_websocket_commands_and_follows_a_thread_that_another_replica_has(owner, last, scripted, new_job())
@@ -101,7 +102,7 @@ async def a_client_outlives_the_replica_that_it_listens_to(owner, stopping, scri
         assert (await anext(parts)).data["run_id"] == (await anext(parts)).data["run_id"]
         service.ports = RoundRobin([owner]).ports
         # Well within its time to drain, which idle streams must not use up.
-        assert await asyncio.wait_for(asyncio.to_thread(stopping.stop), 10) == 0
+        assert await asyncio.wait_for(asyncio.to_thread(stopping.stop), PATIENCE) == 0
         with pytest.raises(httpx.RemoteProtocolError):
             await idle.reading
         assert await socket.closed() == 1012

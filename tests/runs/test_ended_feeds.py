@@ -40,4 +40,4 @@ async def test_a_feed_goes_with_its_thread_or_after_its_time():
     kept_of(feeds, store)
     store.forget("one")
     assert [store.get(feed.token) for feed in feeds] == [None, feeds[1]]
-    await until(lambda: store.get(feeds[1].token) is None, 5)
+    await until(lambda: store.get(feeds[1].token) is None)

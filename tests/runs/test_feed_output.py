@@ -6,6 +6,7 @@ from unittest.mock import patch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from tests.patience import PATIENCE
 from tests.server.http.test_sse import after, frames_of, respond
 from threadyard.agents.events import Chunk, Custom, ToolOutput
 from threadyard.runs.events.backlog import LEFT_OUT
@@ -69,7 +70,7 @@ async def test_a_stream_that_shows_none_of_the_events_still_sends_its_heartbeat(
     feed = Feed("run")
     sent, response = respond(EventStream(feed, {}, heartbeat=0.05, render=lambda _: b""))
     await sent.get()
-    async with asyncio.timeout(5):
+    async with asyncio.timeout(PATIENCE):
         while sent.empty():
             feed.publish(ToolOutput("a", "stdout", "x"))
             await asyncio.sleep(0)

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import tracemalloc
 from dataclasses import dataclass
 from datetime import date
 
@@ -78,3 +79,17 @@ def test_a_messages_provider_fields_need_full_access_wherever_it_is(full_access)
     account = Account(password="x", said=[AIMessage("hi", response_metadata={"signature": "abc"})])
 
     assert (b"abc" in Encoder(Redactor({}), full_access=full_access)({"a": account})) == full_access
+
+
+@pytest.mark.parametrize("length", [10, 700, 9000])
+def test_a_log_holds_no_more_memory_than_it_counts(length):
+    log, encode = ModeLog(), Encoder(str, full_access=True)
+    encode("")
+    tracemalloc.start()
+    try:
+        for _ in range(200):
+            log.append("values", "values", (), encode("x" * length))
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held <= 1.1 * log.size

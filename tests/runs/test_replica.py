@@ -1,5 +1,6 @@
 import asyncio
 
+from tests.patience import PATIENCE
 from tests.serving import CODER, write_app
 from threadyard.agents.redaction import Redactor
 from threadyard.loading.app import load_app
@@ -23,7 +24,7 @@ async def test_upkeep_logs_an_unforeseen_error_and_goes_on(tmp_path, monkeypatch
     async with open_replica(load_app(write_app(tmp_path, CODER), None), read_settings(tmp_path, {}), Redactor({})):
         monkeypatch.setattr(replicas, "beat", faulty_beat)
         for _ in range(2):
-            await asyncio.wait_for(beats.get(), 5)
+            await asyncio.wait_for(beats.get(), PATIENCE)
 
     assert "unforeseen" in caplog.text
 

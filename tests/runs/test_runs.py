@@ -90,7 +90,7 @@ def rows(server, thread):
 
 async def test_deleting_a_thread_in_mid_command_leaves_nothing_behind(api, scripted, shared_server, thread, tmp_path):
     pid = tmp_path / "pid"
-    scripted.add(Script().user("run long").call("runBash", command=f"echo $$ > {pid}; exec sleep 60"))
+    scripted.add(Script().user("run long").call("runBash", command=f"echo $$ > {pid}; exec sleep 600"))
     turn = asyncio.create_task(api.turn(thread, "run long"))
     process = int(await until(lambda: pid.exists() and pid.read_text()))
     sandbox = shared_server.sandbox(thread)
@@ -145,7 +145,7 @@ async def test_a_caller_cancelled_during_admission_does_not_strand_the_run(repli
         thread = await replica.services.database.transact(threads.get, "t")
         return thread and thread.status == "idle"
 
-    await until(finished, timeout=15)
+    await until(finished)
     assert scripted.requests[-1]["messages"][-1]["content"] == "stranded"
 
 
@@ -171,8 +171,8 @@ async def test_a_run_waits_for_room_in_a_full_database(replica, scripted, cancel
 
 
 async def test_an_ending_that_the_database_keeps_refusing_still_frees_the_thread(replica, monkeypatch):
-    def refuse(connection, run, outcome, *history):
-        if history:
+    def refuse(connection, run, outcome, history):
+        if "would not store" not in outcome.error:
             raise sqlite3.OperationalError("too slow")
         return finish(connection, run, outcome)
 

@@ -76,7 +76,8 @@ def increases(server):
 
 
 def log_of(server, thread):
-    return [line for line in map(json.loads, server.log.splitlines()) if line.get("thread_id") == thread]
+    lines = map(json.loads, server.log.splitlines())
+    return [line for line in lines if line.get("thread_id") == thread and line["logger"] != "threadyard.audit"]
 
 
 def traced(api):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from langgraph.runtime import get_runtime
 
+from threadyard.agents.models.history import Conversation
 from threadyard.agents.redaction import Redactor
 from threadyard.memory.of_run import RunMemory
 from threadyard.permissions.gate import Gate
@@ -37,6 +38,10 @@ class RunContext:
     """What a client with full access gave for a graph's `runtime.context`."""
     key_salt: str = ""
     """Sets the keys of a step that is tried again apart from those of its earlier try."""
+    takes_taps: bool = False
+    """Whether the run connects the taps that its model calls offer."""
+    conversations: dict[str, Conversation] = field(default_factory=dict, compare=False, repr=False)
+    """What the run last sent to each model."""
 
     def tool_call(self, name: str) -> Operation:
         attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}

@@ -101,3 +101,34 @@ class PlanUpdate(Event):
     kind = "plan_update"
     todos: list[JsonObject]
     tool_call_id: str
+
+
+@dataclass(frozen=True)
+class FrontEndEvent(Event):
+    """Only a run that an AG-UI client started has these, and only AG-UI shows them."""
+
+
+@dataclass(frozen=True)
+class Reply(FrontEndEvent):
+    """The text and calls that follow are of the agent's reply to the message with this id."""
+
+    after: str
+
+
+@dataclass(frozen=True)
+class CallStart(FrontEndEvent):
+    """The model has begun to write a call. It is not made until its ToolCall."""
+
+    id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class CallArguments(Text, FrontEndEvent):
+    """A piece of a call's arguments. Its `message_id` is the call's id."""
+
+
+@dataclass(frozen=True)
+class StateChange(FrontEndEvent):
+    values: JsonObject
+    """The whole state, but for the conversation."""

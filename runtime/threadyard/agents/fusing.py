@@ -3,7 +3,7 @@
 LangChain wraps each hook for tracing, which costs a task and two trips to a worker thread even with tracing off.
 """
 
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,22 +15,25 @@ from langchain.agents.middleware import (
     ToolCallRequest,
 )
 from langgraph.types import Command
+from langsmith.utils import tracing_is_enabled
 
 from threadyard.agents.context import RunContext
 from threadyard.agents.middleware import Middleware, ModelHandler, ToolHandler, ToolReply
 
 
-def fused(layers: Sequence[Middleware]) -> list[Middleware]:
+def fused(layers: Sequence[Middleware], name: str = "Capabilities") -> list[Middleware]:
     """Combine the layers into one middleware.
 
     The layers may have tools, state, `awrap_model_call` and `awrap_tool_call`. The first is the outermost.
     """
-    return [Capabilities(layers), *map(_Declarations, layers)]
+    kind = Capabilities if tracing_is_enabled() else _Untraced
+    return [kind(layers, name), *map(_Declarations, layers)]
 
 
 class _Declarations(Middleware):
     def __init__(self, layer: Middleware) -> None:
-        self._name = layer.name
+        # No middleware of an app's has such a name.
+        self._name = f"threadyard.{layer.name}"
         self.tools = getattr(layer, "tools", [])
         self.state_schema = layer.state_schema
 
@@ -40,9 +43,14 @@ class _Declarations(Middleware):
 
 
 class Capabilities(Middleware):
-    def __init__(self, layers: Sequence[Middleware]) -> None:
+    def __init__(self, layers: Sequence[Middleware], name: str) -> None:
+        self._name = name
         self._around_model = _hooks(layers, "awrap_model_call")
         self._around_tools = _hooks(layers, "awrap_tool_call")
+
+    @property
+    def name(self) -> str:
+        return self._name
 
     async def awrap_model_call(
         self, request: ModelRequest[RunContext], handler: ModelHandler
@@ -65,6 +73,21 @@ class Capabilities(Middleware):
         for hook in self._around_tools:
             handler = partial(hook, handler=handler)
         return await handler(request)
+
+
+class _Untraced(Capabilities):
+    """Its hooks are plain functions that return the coroutine, and LangSmith wraps those with no task or thread.
+
+    Their spans would end before the work does, so this is only for a process that traces nothing.
+    """
+
+    def awrap_model_call(
+        self, request: ModelRequest[RunContext], handler: ModelHandler
+    ) -> Coroutine[Any, Any, ModelResponse[Any] | ExtendedModelResponse[Any]]:
+        return super().awrap_model_call(request, handler)
+
+    def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> Coroutine[Any, Any, ToolReply]:
+        return super().awrap_tool_call(request, handler)
 
 
 def _hooks(layers: Sequence[Middleware], name: str) -> list[Any]:

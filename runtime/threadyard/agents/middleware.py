@@ -16,6 +16,9 @@ ToolReply = ToolMessage | Command[Any]
 ToolHandler = Callable[[ToolCallRequest], Awaitable[ToolReply]]
 ModelHandler = Callable[[ModelRequest[RunContext]], Awaitable[ModelResponse[Any]]]
 
+OWN_SETTINGS = "threadyard_"
+"""Begins the names of the model settings in which capabilities pass things inward. No model gets them."""
+
 
 @dataclass(frozen=True)
 class Value:

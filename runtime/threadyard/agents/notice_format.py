@@ -13,7 +13,7 @@ EMPTY_NOTICE = "(now empty)"
 _OPENING = re.compile(r'\n\n<context name="(\w+)">\n')
 _CLOSING = "\n</context>"
 # Only our own names, since a file with such tags of its own must reach the model as it is.
-_LOOKALIKE = re.compile(r"<(?=context\s+name\s*=\s*\W{0,2}(plan|memory|system_message)\b)", re.IGNORECASE)
+_LOOKALIKE = re.compile(r"<(?=context\s+name\s*=\s*\W{0,2}(plan|mcp|memory|front_end|system_message)\b)", re.IGNORECASE)
 
 
 def escaped(text: str) -> str:

@@ -5,7 +5,8 @@ would throw away the provider's prompt cache.
 """
 
 import json
-from collections.abc import Callable, Mapping
+import operator
+from collections.abc import Callable, Mapping, Sequence
 
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage, SystemMessage
@@ -50,14 +51,17 @@ def without_notices(
 
 
 class Prompts:
-    """Reads the prompts out of one agent's requests, whose tools are always the same."""
+    """Reads the prompts out of one agent's requests. Most have the tools of the one before, which are slow to write."""
 
-    _tools: str | None = None
+    _tools: Sequence[object] = ()
+    _written = "[]"
 
     def of(self, request: ModelRequest[RunContext]) -> Prompt:
-        if self._tools is None:
-            self._tools = json.dumps([convert_to_openai_tool(tool) for tool in request.tools])
-        return Prompt(_system(request), self._tools, request.messages, _notices(request))
+        if len(request.tools) != len(self._tools) or any(map(operator.is_not, request.tools, self._tools)):
+            self._written = json.dumps([convert_to_openai_tool(tool) for tool in request.tools])
+            self._tools = [*request.tools]
+        earlier = request.runtime.context.conversations
+        return Prompt(_system(request), self._written, request.messages, _notices(request), earlier)
 
 
 def _system(request: ModelRequest[RunContext]) -> str:

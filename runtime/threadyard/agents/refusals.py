@@ -1,8 +1,10 @@
 """Detect that a turn's input cannot be sent to the model. Kept, it would fail every later turn too."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, AnyMessage
 
 from threadyard.agents.context import RunContext
 from threadyard.agents.middleware import Middleware, ModelHandler
@@ -15,14 +17,18 @@ class InputRefused(Exception):
     """The turn's first model call was a bad request, so nothing has been done. The cause says why."""
 
 
+def replies_of(run_id: str, history: Sequence[AnyMessage]) -> int:
+    """How many of the model's replies a run has stored."""
+    return sum(each.response_metadata.get(_RUN_ID) == run_id for each in history if isinstance(each, AIMessage))
+
+
 class Refusals(Middleware):
     async def awrap_model_call(self, request: ModelRequest[RunContext], handler: ModelHandler) -> ModelResponse[Any]:
         run_id = request.runtime.context.run_id
         try:
             response = await handler(request)
         except Exception as error:
-            answered = any(message.response_metadata.get(_RUN_ID) == run_id for message in request.state["messages"])
-            if is_bad_request(error) and not answered:
+            if is_bad_request(error) and not replies_of(run_id, request.state["messages"]):
                 raise InputRefused from error
             raise
         # Stored with the answer, so that the next owner of the run knows that there was one.

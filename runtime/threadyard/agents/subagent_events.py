@@ -3,12 +3,13 @@
 Some values go by two names, as clients know both.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypedDict
 
 from pydantic import JsonValue
 
 from threadyard.agents.events import Chunk, Event, PlanUpdate, ToolCall, ToolOutput, ToolResult
+from threadyard.agents.streaming import TapOffer
 from threadyard.specs.base import JsonObject
 
 
@@ -94,6 +95,8 @@ def attributed(event: Event, child: Identity) -> Event:
     match event:
         case Chunk(text):
             return SubagentMessage(**child, chunk=text, content=text)
+        case TapOffer(as_text=None):
+            return replace(event, as_text=lambda text: SubagentMessage(**child, chunk=text, content=text))
         case ToolCall():
             return SubagentToolCall(**child, tool=event.name, **vars(event))
         case ToolOutput():

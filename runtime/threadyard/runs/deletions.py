@@ -8,7 +8,9 @@ from time import monotonic
 
 from threadyard.runs.execution import Execution
 from threadyard.runs.services import Services
-from threadyard.storage import threads
+from threadyard.storage import deletions, threads
+from threadyard.storage.audit import NOBODY, Actor
+from threadyard.storage.history import own_checkpointer
 
 log = logging.getLogger(__name__)
 
@@ -29,21 +31,23 @@ class Deletions:
             if thread_id not in self._failed_at:
                 self.begin(thread_id, incarnation)
 
-    def begin(self, thread_id: str, incarnation: str | None = None) -> asyncio.Task[None]:
+    def begin(self, thread_id: str, incarnation: str | None = None, by: Actor = NOBODY) -> asyncio.Task[None]:
         if thread_id not in self.tasks:
-            task = self.tasks[thread_id] = asyncio.create_task(self._delete(thread_id, incarnation))
+            task = self.tasks[thread_id] = asyncio.create_task(self._delete(thread_id, incarnation, by))
             task.add_done_callback(partial(self._ended, thread_id))
         return self.tasks[thread_id]
 
-    async def _delete(self, thread_id: str, incarnation: str | None) -> None:
+    async def _delete(self, thread_id: str, incarnation: str | None, by: Actor) -> None:
         database, sandboxes = self._services.database, self._services.sandboxes
-        if (remains := await database.transact(threads.begin_deletion, thread_id, incarnation)) is None:
+        if (remains := await database.transact(deletions.begin, thread_id, incarnation, by)) is None:
             return
         if remains.run_id and (execution := self._executions.get(remains.run_id)):
             execution.cancel()
             await asyncio.wait([execution.task])
         # The conversation must not stay readable for as long as the sandbox resists removal.
         await database.erase_deleted()
+        if (saver := self._services.own.checkpointer) is not None:
+            await own_checkpointer.delete_thread(saver, thread_id)
         await sandboxes.destroy(thread_id, remains.sandbox_name)
         await database.transact(threads.end_deletion, thread_id, remains)
         await database.erase_deleted()

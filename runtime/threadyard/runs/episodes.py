@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 
+from threadyard.agents.capabilities.memory import remembered_in
+from threadyard.agents.capabilities.memory_scope import namespace_of
 from threadyard.agents.documents.markdown import one_line
 from threadyard.memory.namespaces import NoScope
 from threadyard.memory.of_run import RunMemory
@@ -31,19 +33,25 @@ async def record_episode(services: Services, memory: RunMemory, run: Run, ending
         if (declared := program.route.memory) and (
             state := await read_latest(services, run.route, run.lease.thread_id)
         ):
-            namespace = memory.namespace(declared.scope, program.route.path)
-            episode = _episode(namespace, run, state.values["messages"], isinstance(ending, Completed), began)
-            await memory.record_episode(episode.model_copy(update={"expires_at": began + config.episodes.ttl}))
+            namespace = namespace_of(memory, declared, program.route.path)
+            turn = _last_turn(state.values["messages"])
+            episode = _episode(namespace, run, turn, isinstance(ending, Completed), began)
+            expiring = episode.model_copy(update={"expires_at": began + config.episodes.ttl})
+            await memory.record_episode(expiring, remembered_in(turn))
     except (NoScope, LeaseLost):
         return
     except Exception:
         log.exception("The run left no episode")
 
 
-def _episode(namespace: str, run: Run, history: Sequence[AnyMessage], ok: bool, began: datetime) -> Record:
+def _last_turn(history: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
     start = max((at for at, message in enumerate(history) if isinstance(message, HumanMessage)), default=0)
-    asked = storable(str(history[start].text)[:_INPUT_CHARS])
-    calls = [call["name"] for each in history[start:] if isinstance(each, AIMessage) for call in each.tool_calls]
+    return history[start:]
+
+
+def _episode(namespace: str, run: Run, turn: Sequence[AnyMessage], ok: bool, began: datetime) -> Record:
+    asked = storable(str(turn[0].text)[:_INPUT_CHARS])
+    calls = [call["name"] for each in turn if isinstance(each, AIMessage) for call in each.tool_calls]
     tools, outcome = list(dict.fromkeys(calls)), "ok" if ok else "error"
     seconds = ((now := datetime.now(UTC)) - began).total_seconds()
     return Record(

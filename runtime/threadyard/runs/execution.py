@@ -8,9 +8,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphDrained, GraphRecursionError, InvalidUpdateError
 from langgraph.runtime import RunControl
 from langgraph.types import StateSnapshot
+from sqlalchemy import Connection
 
 from threadyard.agents.capabilities.steps import step_limit
 from threadyard.agents.context import RunContext
@@ -21,6 +23,8 @@ from threadyard.agents.refusals import InputRefused
 from threadyard.memory.namespaces import NoScope
 from threadyard.memory.of_run import RunMemory
 from threadyard.permissions.gate import Gate
+from threadyard.permissions.grants import OwnGrants
+from threadyard.runs.budget import Budget
 from threadyard.runs.episodes import record_episode
 from threadyard.runs.events.draft import Draft
 from threadyard.runs.events.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
@@ -30,15 +34,15 @@ from threadyard.runs.graphs.inputs import regenerates
 from threadyard.runs.graphs.opening import opened_for
 from threadyard.runs.graphs.starting import branch, keep_input
 from threadyard.runs.graphs.updates import update_state
+from threadyard.runs.meter import Meter
 from threadyard.runs.observer import Observer
 from threadyard.runs.services import Services
 from threadyard.runs.state import read_before, read_with
 from threadyard.runs.turn import CannotPause, take_turn
 from threadyard.sandbox.workspace import Workspace
-from threadyard.storage import ownership, runs, usage
+from threadyard.storage import ownership, plain_endings, runs
 from threadyard.storage.database import Database, DatabaseUnavailable
 from threadyard.storage.fence import LeaseLost
-from threadyard.storage.history.checkpointer import Checkpointer
 from threadyard.storage.runs import Finished, Outcome, Run
 
 log = logging.getLogger(__name__)
@@ -75,8 +79,9 @@ class Execution:
         self._program = services.programs.get(run.route)
         is_agent = self._program is not None and self._program.route.kind == "agent"
         full_access = self._program is not None and self._program.full_access
-        self._checkpointer = Checkpointer(
-            self._database, run.lease, starts_purely=is_agent, keeps_results=full_access, is_first_run=run.is_first
+        self._patient = replace(services, database=self._database)
+        self._checkpointer = self._patient.checkpointer(
+            run.lease, starts_purely=is_agent, keeps_results=full_access, is_first_run=run.is_first
         )
         if run.options:
             self.feed.modes.request(run.options.stream_modes, subgraphs=run.options.subgraphs)
@@ -84,7 +89,7 @@ class Execution:
         attempt = {"run_id": run.lease.run_id, "attempt": max(run.attempts, 1 + run.taken_over)}
         self.feed.modes.append("metadata", "metadata", (), json.dumps(attempt).encode())
         self._observer = Observer(services.metrics, run)
-        self._draft, self._saved_usage = Draft(), run.usage
+        self._draft, self._meter = Draft(), Meter(services.database, run, self._observer)
         # Only the work is ever cancelled, so the ending is always recorded and announced.
         self._work = asyncio.create_task(self._attempt(), context=self._observer.context())
         self.task = asyncio.create_task(self._conclude(), context=self._observer.context())
@@ -117,7 +122,7 @@ class Execution:
             self._work.cancel()
 
     async def _attempt(self) -> Ending:
-        run, services = self.run, replace(self._services, database=self._database)
+        run, services = self.run, self._patient
         if run.attempts > MAX_ATTEMPTS:
             return Failed(f"The run was given up: the server died {MAX_ATTEMPTS} times at the same step of it.")
         if (program := self._program) is None:
@@ -131,6 +136,9 @@ class Execution:
             self._begun.set()
             async with opened_for(services, program, run, self._checkpointer, only_updates=True) as made:
                 return await update_state(made, run, self._checkpointer)
+        if program.may_use_workspace and not run.taken_over:
+            self._workspace.open_ahead(only_existing=True)
+        await self._keep_grants()
         context = self._context(program)
         # Outermost, so that a graph's factory has the run's context too.
         with program.around(context):
@@ -142,6 +150,13 @@ class Execution:
         await self._workspace.forget_reported_loss()
         return ending
 
+    async def _keep_grants(self) -> None:
+        """Give the app's own store what the run's answers grant. Not after a takeover: it may have been revoked."""
+        run, grants = self.run, self._patient.grants
+        if run.resumption and not run.taken_over and isinstance(grants, OwnGrants):
+            for gate, pattern in run.resumption.own_grants:
+                await grants.add(run.lease, run.caller.tenant, gate, pattern)
+
     def _context(self, program: Program) -> RunContext:
         run, services, resumption = self.run, self._services, self.run.resumption
         params = resumption.params if resumption else program.route.params_in(run.input)
@@ -152,7 +167,7 @@ class Execution:
             params,
             self._workspace,
             services.redact,
-            Gate(services.policy, self._database, run.caller.tenant, decisions, can_pause=program.checkpointed),
+            Gate(services.policy, self._patient.grants, run.caller.tenant, decisions, can_pause=program.checkpointed),
             run.caller,
             self._memory,
             services.metrics,
@@ -160,6 +175,7 @@ class Execution:
             is_watched=self.feed.is_watched,
             requested_context=requested_context(program, run.options),
             key_salt=resumption.key_salt if resumption else "",
+            takes_taps=program.route.kind == "agent",
         )
 
     async def _take_turn(self, program: Program, context: RunContext) -> Completed | Parked | Failed:
@@ -170,32 +186,41 @@ class Execution:
             self._found = await read_with(program, config_of(program, run)) if program.checkpointed else None
         self._begun.set()
         ending = await take_turn(
-            program, run, checkpointer, context, self.feed, self._control, self._observer, self._draft
+            program, run, checkpointer, context, self.feed, self._control, self._callbacks(), self._draft
         )
         if not program.checkpointed:
             self._output = checkpointer.codec.pack(ending.output)
         return ending
 
+    def _callbacks(self) -> list[BaseCallbackHandler]:
+        limits, observer = self._services.app.config.server.limits, self._observer
+        if not (limits.tokens_per_run or limits.tokens_per_caller_per_day):
+            return [observer]
+        return [observer, Budget(limits, self._database, self.run.caller.payer, observer, self._meter)]
+
     async def _conclude(self) -> None:
         while not self._work.done():
             await asyncio.wait([self._work], timeout=_USAGE_SECONDS)
             if not self._work.done():
-                await self._save_usage()
+                await self._meter.save()
+        self._observer.stop()
         ending = self._ending()
         try:
+            await self._workspace.stop_ahead(at_once=isinstance(ending, Cancelled | Detached))
             if isinstance(ending, Detached):
-                await self._save_usage()
+                await self._meter.save()
             else:
                 ending = replace(ending, usage=self._observer.usage)
             if isinstance(ending, Failed | Cancelled):
                 await self._workspace.kill_commands()
             if isinstance(ending, Cancelled):
                 await self._keep_unsaved()
-            services = replace(self._services, database=self._database)
-            await record_episode(services, self._memory, self.run, ending, self.started_at)
+            await record_episode(self._patient, self._memory, self.run, ending, self.started_at)
         finally:
+            finished = None
             try:
-                self.has_successor, interrupted = await self._record(ending) or (False, False)
+                finished = await self._record(ending)
+                self.has_successor, interrupted = finished or (False, False)
                 if interrupted:
                     ending = Cancelled(usage=self._observer.usage)
             except LeaseLost:
@@ -204,13 +229,8 @@ class Execution:
                 self.feed.end(ending)
                 self._begun.set()
                 self._observer.end(ending)
-
-    async def _save_usage(self) -> None:
-        """Store the usage so far, so that a takeover can count on from it."""
-        if (used := self._observer.usage) != self._saved_usage:
-            with suppress(DatabaseUnavailable, LeaseLost):
-                await self._services.database.transact(usage.save, self.run.lease, used)
-                self._saved_usage = used
+            if finished is None:
+                await self._meter.charge_unsaved()
 
     async def _keep_unsaved(self) -> None:
         """Store what a cancel would otherwise lose: the run's input, or the reply that was being written."""
@@ -287,11 +307,25 @@ class Execution:
     async def _finish(self, database: Database, ending: Completed | Parked | Failed | Cancelled) -> Finished:
         outcome = replace(_outcome(ending), usage=self._observer.usage, output=self._output)
         history = self._services.app.config.server.history.runs
-        return await database.transact(runs.finish, self.run, outcome, history)
+        may_be_plain = database.engine.dialect.name == "postgresql" and plain_endings.is_plain(self.run, outcome)
+        if may_be_plain and await database.statement_by_statement().transact(self._store_plain, outcome, history):
+            return Finished(has_successor=False)
+        return await database.transact(self._store, outcome, history)
 
     async def _give_up(self, database: Database) -> Finished:
         error = "The database would not store how the run ended. Its work so far is kept."
-        return await database.transact(runs.finish, self.run, Outcome("failed", self._observer.usage, error))
+        return await database.transact(self._store, Outcome("failed", self._observer.usage, error))
+
+    def _store_plain(self, connection: Connection, outcome: Outcome, history: int) -> bool:
+        estimated = self._meter.uncharged_estimate
+        if is_stored := plain_endings.finish(connection, self.run, outcome, history, estimated):
+            self._meter.note_estimate(estimated)
+        return is_stored
+
+    def _store(self, connection: Connection, outcome: Outcome, history: int | None = None) -> Finished:
+        finished = runs.finish(connection, self.run, outcome, history)
+        self._meter.charge_estimate_in(connection)
+        return finished
 
 
 def _outcome(ending: Completed | Parked | Failed | Cancelled) -> Outcome:

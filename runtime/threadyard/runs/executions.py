@@ -1,8 +1,9 @@
 """The runs in this process, kept in step with those that the database says it holds."""
 
 import asyncio
-from collections.abc import Callable, Container, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Container, Coroutine
+from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -24,6 +25,8 @@ Admit = Callable[[Connection], Run | Admitted]
 T = TypeVar("T")
 
 _ADOPTED_AT_ONCE = 20
+# The runs of the request that is being served, where it has to see them through.
+_BEGUN: ContextVar[list[Execution]] = ContextVar("begun")
 
 
 class Executions:
@@ -75,6 +78,34 @@ class Executions:
     async def admit(self, thread_id: str, admit: Admit) -> Feed | Admitted:
         """The feed of a run that starts or waits here. A cancelled caller does not stop the admission."""
         return await asyncio.shield(self._track(thread_id, self._admit(admit)))
+
+    async def take_up(self, thread_id: str) -> None:
+        """Go on with one thread's run, if its owner has gone."""
+        if self.room > 0:
+            await asyncio.shield(self._track(thread_id, self._take_up(thread_id)))
+
+    async def _take_up(self, thread_id: str) -> None:
+        for run in await self._services.database.transact(runs.adopt_if_lapsed, self._replica_id, thread_id):
+            self._execute(run)
+
+    @asynccontextmanager
+    async def seen_through(self) -> AsyncIterator[None]:
+        """Wait for the runs that begin within. If the caller is cancelled, they are handed over instead."""
+        begun: list[Execution] = []
+        token = _BEGUN.set(begun)
+        try:
+            yield
+        finally:
+            _BEGUN.reset(token)
+            caller = asyncio.current_task()
+            while left := [execution for execution in begun if not execution.task.done()]:
+                if caller and caller.cancelling():
+                    for execution in left:
+                        execution.hand_over()
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([execution.task for execution in left])
+            if caller and caller.cancelling():
+                raise asyncio.CancelledError
 
     def _track(self, thread_id: str, admission: Coroutine[None, None, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(admission)
@@ -152,6 +183,7 @@ class Executions:
             self._services, run, self._queued.pop(run.lease.run_id, None)
         )
         execution.task.add_done_callback(lambda _: self._forget(execution))
+        _BEGUN.get([]).append(execution)
         if self.closed:
             execution.hand_over()
         elif run.cancelling:

@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from threadyard.runs.deletions import Deletions
 from threadyard.runs.services import Services
@@ -10,6 +11,7 @@ from threadyard.sandbox.protocol import SandboxError, WorkspaceGone
 from threadyard.sandbox.transfer import copy_workspace
 from threadyard.storage import forks
 from threadyard.storage.forks import ForkRemoved, ForkRequest, Unfinished
+from threadyard.storage.history.own_checkpointer import copy_thread
 from threadyard.storage.threads import Thread, ThreadReplaced
 
 _LOST_BEFORE = "They were lost before this thread was forked from another."
@@ -18,6 +20,7 @@ _LOST_BEFORE = "They were lost before this thread was forked from another."
 class Forks:
     def __init__(self, services: Services, deletions: Deletions, replica_id: str) -> None:
         self._database, self._sandboxes = services.database, services.sandboxes
+        self._saver = services.own.checkpointer
         self._deletions = deletions
         self._replica_id = replica_id
         self.in_progress: set[str] = set()
@@ -32,6 +35,8 @@ class Forks:
             fork = await self._database.transact(forks.begin, request, thread_id, self._replica_id)
             try:
                 await approve(fork.thread)
+                if self._saver is not None:
+                    await copy_thread(self._saver, self._database, request.source.id, thread_id, request.checkpoint)
                 return await self._database.transact(forks.finish, fork, await self._copy_files(fork, caller))
             except Exception:
                 # Waited for, so that a retry finds the room free. If it fails, the upkeep tries again.
@@ -58,13 +63,14 @@ class Forks:
     async def _copy_workspace(self, fork: Unfinished, caller: str | None) -> bool:
         """False if the source's files turn out to be lost."""
         database, sandboxes = self._database, self._sandboxes
-        async with sandboxes.without_run(database, fork.request.source, read_only=True, caller=caller) as source:
+        using = partial(sandboxes.without_run, database, caller=caller, tenant=fork.request.actor.tenant or "")
+        async with using(fork.request.source, read_only=True) as source:
             try:
                 # First, so that no sandbox is made for a copy that cannot happen.
                 async with source.shell_files():
                     pass
             except WorkspaceGone:
                 return False
-            async with sandboxes.without_run(database, fork.thread, read_only=False, caller=caller) as target:
+            async with using(fork.thread, read_only=False) as target:
                 await copy_workspace(source, target)
         return True

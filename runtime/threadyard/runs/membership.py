@@ -25,8 +25,10 @@ _HUNG_SECONDS = 60
 
 
 class Membership:
-    def __init__(self, database: Database, url: str | None, watchdog: Watchdog) -> None:
-        self.me = Member(str(uuid.uuid4()), url, Fernet.generate_key().decode())
+    def __init__(self, database: Database, url: str | None, watchdog: Watchdog, alone_in: str | None = None) -> None:
+        """With `alone_in`, it refuses to join another replica of that revision. Every replica is of the empty one."""
+        self._alone_in = alone_in and f"{alone_in}."
+        self.me = Member(f"{self._alone_in or ''}{uuid.uuid4()}", url, Fernet.generate_key().decode())
         self.peer_left = asyncio.Event()
         self.failure: DatabaseUnavailable | None = None
         """Why the last heartbeat could not be written."""
@@ -47,9 +49,13 @@ class Membership:
     async def joined(self) -> AsyncIterator[None]:
         """Be a member. The heartbeat has a thread of its own, so that a tool which blocks the loop costs no run."""
         try:
+            if self._alone_in is not None:
+                await self._join_alone(self._alone_in)
             self._take_in(monotonic(), await self._beat())
         except DatabaseUnavailable as failure:
-            raise StartupError(f"{failure} The server cannot start until it takes writes.") from None
+            raise StartupError(
+                f"{failure} The server cannot start until it takes writes.", code="database_unavailable"
+            ) from None
         stopped = threading.Event()
         arguments = (asyncio.get_running_loop(), stopped)
         (thread := threading.Thread(target=self._keep_beating, args=arguments, name="heartbeat", daemon=True)).start()
@@ -61,6 +67,18 @@ class Membership:
             await asyncio.to_thread(thread.join)
             with suppress(DatabaseUnavailable):
                 await self._database.transact(replicas.leave, self.me.id)
+
+    async def _join_alone(self, revision: str) -> None:
+        """A replica that has crashed looks alive until its heartbeat lapses, so it waits that long."""
+        deadline = monotonic() + replicas.LAPSE_SECONDS + replicas.HEARTBEAT_SECONDS
+        while not await self._database.transact(replicas.join_alone, self.me, revision):
+            if monotonic() > deadline:
+                raise StartupError(
+                    "src/stores.py: an app with a checkpointer of its own can have one replica, and another is "
+                    "running. Scale the app to one, or remove checkpointer(). To reach the other, use --url.",
+                    code="database_in_use",
+                )
+            await asyncio.sleep(replicas.HEARTBEAT_SECONDS / 2)
 
     def begin_draining(self) -> None:
         self.me = replace(self.me, draining=True)

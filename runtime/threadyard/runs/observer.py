@@ -4,18 +4,19 @@ import asyncio
 import contextvars
 import logging
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, UsageMetadata
+from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
 from langchain_core.outputs import ChatGeneration, LLMResult
 from opentelemetry import context, trace
 from opentelemetry.trace import SpanKind
 
+from threadyard.agents.models.taps import Tap, TapHandler
+from threadyard.runs.estimates import Exchange
 from threadyard.runs.events.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
 from threadyard.storage.runs import Run
-from threadyard.storage.usage import Usage
+from threadyard.storage.usage import NOTHING, Usage
 from threadyard.telemetry.logs import SUBJECT, Subject
 from threadyard.telemetry.metrics import RUN_OUTCOMES, Metrics
 from threadyard.telemetry.operations import Operation, timed_by
@@ -26,7 +27,13 @@ _MOST_TOKENS = 10**9
 _OUTCOMES = dict(zip((Completed, Parked, Failed, Cancelled, Detached), RUN_OUTCOMES, strict=True))
 
 
-class Observer(BaseCallbackHandler):
+class _Call(NamedTuple):
+    model: str
+    operation: Operation
+    exchange: Exchange
+
+
+class Observer(TapHandler):
     """As a callback it sees every chat model in the run: a subagent's, a raw graph's, or one that a tool calls."""
 
     # Otherwise each token would make a trip to a worker thread.
@@ -36,6 +43,9 @@ class Observer(BaseCallbackHandler):
     def __init__(self, metrics: Metrics, run: Run) -> None:
         self._metrics = metrics
         self.usage = run.usage
+        self.estimated = NOTHING
+        """For the calls that reported no usage. Budgets and the ledger count it, and the run's own usage does not."""
+        self.has_stopped = False
         self._subject = Subject(run.lease.thread_id, run.lease.run_id, run.route)
         attributes = {
             "gen_ai.operation.name": "invoke_agent",
@@ -44,7 +54,7 @@ class Observer(BaseCallbackHandler):
             "threadyard.run.id": run.lease.run_id,
         }
         self._run = Operation(f"invoke_agent {run.route}", self._report, attributes)
-        self._calls: dict[UUID, tuple[str, Operation]] = {}
+        self._calls: dict[UUID, _Call] = {}
         # A run that goes on with a turn may begin with a tool, whose time is not the model's.
         self._has_token = run.taken_over or run.resumption is not None
         if run.taken_over:
@@ -59,10 +69,14 @@ class Observer(BaseCallbackHandler):
         made.run(lambda: context.attach(trace.set_span_in_context(self._run.span)))
         return made
 
-    def end(self, ending: Ending) -> None:
-        # LangChain reports no end for a call that is cancelled.
+    def stop(self) -> None:
+        """The run's work is over. A call in a thread, or in a stream that was dropped, has not reported its end."""
+        self.has_stopped = True
         for call_id in list(self._calls):
             self.on_llm_error(asyncio.CancelledError(), run_id=call_id)
+
+    def end(self, ending: Ending) -> None:
+        self.stop()
         self._run.outcome = _OUTCOMES[type(ending)]
         self._run.end()
 
@@ -71,13 +85,36 @@ class Observer(BaseCallbackHandler):
         self._metrics.run_seconds.labels(self._subject.route).observe(seconds)
         log.info("Run %s after %.2f s", outcome.replace("_", " "), seconds)
 
-    def on_chat_model_start(self, *_: Any, run_id: UUID, metadata: Mapping[str, Any] | None = None, **__: Any) -> None:
+    def on_chat_model_start(
+        self,
+        serialized: object,
+        messages: list[list[BaseMessage]],
+        *,
+        run_id: UUID,
+        metadata: Mapping[str, Any] | None = None,
+        **details: Any,
+    ) -> None:
         model, provider = (str((metadata or {}).get(key) or "unknown") for key in ("ls_model_name", "ls_provider"))
         attributes = {"gen_ai.operation.name": "chat", "gen_ai.provider.name": provider, "gen_ai.request.model": model}
         report = timed_by(self._metrics.model_seconds, model)
-        self._calls[run_id] = model, Operation(f"chat {model}", report, attributes, SpanKind.CLIENT)
+        exchange = Exchange(messages[0], (details.get("invocation_params") or {}).get("tools"))
+        self._calls[run_id] = _Call(model, Operation(f"chat {model}", report, attributes, SpanKind.CLIENT), exchange)
 
-    def on_llm_new_token(self, *_: Any, **__: Any) -> None:
+    def never_made(self, call_id: UUID) -> None:
+        """A call that was refused before it was sent gets no span and no measurement."""
+        self._calls.pop(call_id, None)
+
+    def on_llm_new_token(self, *_: Any, run_id: UUID, chunk: object = None, **__: Any) -> None:
+        if isinstance(chunk, ChatGeneration) and (call := self._calls.get(run_id)):
+            call.exchange.pieces.append(chunk.message)
+        self._note_first_token()
+
+    def on_tap(self, tap: Tap, run_id: UUID) -> None:
+        tap.on_first = self._note_first_token
+        if call := self._calls.get(run_id):
+            call.exchange.tap = tap
+
+    def _note_first_token(self) -> None:
         if not self._has_token:
             self._has_token = True
             self._metrics.first_token_seconds.labels(self._subject.route).observe(self._run.seconds)
@@ -85,20 +122,25 @@ class Observer(BaseCallbackHandler):
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **__: Any) -> None:
         if not (known := self._calls.pop(run_id, None)):
             return
-        model, call = known
+        model, call, exchange = known
         # A model that does not stream gives its first token with its last.
-        self.on_llm_new_token()
+        self._note_first_token()
         match response.generations:
             case [[ChatGeneration(message=AIMessage(usage_metadata=usage)), *_], *_] if usage:
                 self.usage += _usage(usage)
                 for direction, count in (("input", usage["input_tokens"]), ("output", usage["output_tokens"])):
                     self._metrics.tokens.labels(model, direction).inc(max(count, 0))
                     call.span.set_attribute(f"gen_ai.usage.{direction}_tokens", count)
+            case [[ChatGeneration(message=reply), *_], *_]:
+                self.estimated += exchange.estimate(reply)
         call.end()
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         if known := self._calls.pop(run_id, None):
-            known[1].end(error)
+            known.operation.end(error)
+            # A call that failed before any answer is not billed. One that we gave up may be.
+            if known.exchange.has_answer or not isinstance(error, Exception):
+                self.estimated += known.exchange.estimate()
 
 
 def _usage(counted: UsageMetadata) -> Usage:

@@ -22,8 +22,9 @@ from threadyard.runs.upkeep import Upkeep
 from threadyard.runs.watchdog import Watchdog
 from threadyard.storage import admission, ownership, replicas, runs, threads
 from threadyard.storage.admission import Admitted, ResumeRequest, RunRequest, ServerBusy
+from threadyard.storage.audit import NOBODY, Actor
 from threadyard.storage.database import DatabaseUnavailable
-from threadyard.storage.ownership import NotOwner, Placement, Routing
+from threadyard.storage.ownership import NotOwner, Placement, Routing, RunElsewhere
 from threadyard.storage.records import RunRecord
 from threadyard.storage.replicas import Member
 from threadyard.storage.runs import Run
@@ -38,17 +39,39 @@ class ShuttingDown(Exception):
 
 
 class Replica:
-    def __init__(self, services: Services, url: str | None = None, *, skip_upkeep: bool = False) -> None:
-        """With `skip_upkeep` it runs only what it is sent, and takes over nothing."""
+    def __init__(
+        self,
+        services: Services,
+        url: str | None = None,
+        *,
+        skip_upkeep: bool = False,
+        skip_chores: bool = False,
+        serverless: bool = False,
+        revision: str = "",
+    ) -> None:
+        """With `skip_upkeep` it runs only what it is sent, and takes over nothing.
+
+        With `skip_chores` it takes over unfinished runs, but leaves retention and all that has a schedule.
+
+        A `serverless` one lasts only for some requests. It queues nothing, and takes over only the threads they name.
+        """
+        self.serverless = serverless
         self.services = services
-        self.membership = Membership(services.database, url, Watchdog(services.app.root))
+        alone_in = None if services.own.checkpointer is None else revision
+        self.membership = Membership(services.database, url, Watchdog(services.app.root), alone_in)
         self.id = self.membership.me.id
         self._database = services.database
         self._executions = Executions(services, self.membership)
         self._deletions = Deletions(services, self._executions.by_run)
         self.forks = Forks(services, self._deletions, self.id)
         self._upkeep = Upkeep(
-            services, self.membership, self._executions, self._deletions, self.forks, skip_upkeep=skip_upkeep
+            services,
+            self.membership,
+            self._executions,
+            self._deletions,
+            self.forks,
+            skip_upkeep=skip_upkeep or serverless,
+            skip_chores=skip_chores,
         )
 
     @property
@@ -57,7 +80,7 @@ class Replica:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self.membership.joined():
+        async with self.membership.joined(), self.services.sandboxes.running(self.id):
             loops = await self._upkeep.start()
             try:
                 yield
@@ -84,6 +107,19 @@ class Replica:
         self.membership.begin_draining()
         self.membership.stop_waiting()
         self._executions.close()
+
+    def seeing_runs_through(self) -> AbstractAsyncContextManager[None]:
+        """Around a request that must not end before the runs that it starts or takes over."""
+        return self._executions.seen_through()
+
+    async def tidy(self) -> None:
+        """Before a serverless replica leaves, do what others do in the background."""
+        await self._upkeep.tidy()
+
+    async def attend_to(self, thread: Thread) -> None:
+        """A request has come for the thread. With no background, that is when a dead owner's run is taken over."""
+        if self.serverless and thread.run_id is not None and thread.owner != self.id:
+            await self._executions.take_up(thread.id)
 
     async def check_ready(self) -> None:
         """A database that can be read may still refuse writes, which the heartbeat or a waiting run has then met."""
@@ -120,6 +156,7 @@ class Replica:
         """The run of a busy thread."""
         if thread.owner == self.id and (execution := self.execution(thread.run_id)):
             return execution
+        await self._refuse_if_elsewhere(thread)
         raise NotOwner(await self._owner(thread, routing), thread.incarnation, thread.run_id)
 
     async def find_feed(self, thread: Thread, token: str, routing: Routing) -> Feed | None:
@@ -138,6 +175,8 @@ class Replica:
             return feed
         if owner := await self._owner(thread, routing):
             raise NotOwner(owner, thread.incarnation)
+        if run.id == thread.run_id:
+            await self._refuse_if_elsewhere(thread)
         if run.status == "running" or (run.status == "pending" and self._executions.closed):
             raise NotOwner(None, thread.incarnation)
         if run.status == "pending":
@@ -148,36 +187,51 @@ class Replica:
         """Do a chore at each heartbeat, while the replica takes work."""
         return self._upkeep.repeating(chore)
 
-    async def cancel(self, thread: Thread, routing: Routing, *, roll_back: bool = False) -> None:
+    async def cancel(
+        self, thread: Thread, routing: Routing, *, roll_back: bool = False, by: Actor | None = None
+    ) -> None:
         """Returns once the thread's run has ended. The wish is stored first, so it holds whoever has the run next."""
         assert thread.run_id is not None
-        await self._database.transact(ownership.request_cancel, thread.run_id, roll_back=roll_back)
-        execution = await self.reach(thread, routing)
+        await self._database.transact(ownership.request_cancel, thread.run_id, roll_back=roll_back, by=by)
+        try:
+            execution = await self.reach(thread, routing)
+        except RunElsewhere:
+            # Its owner reads the wish at its next heartbeat.
+            raise NotOwner(None, thread.incarnation, thread.run_id) from None
         execution.cancel()
         if isinstance(await execution.feed.ending(), Detached):
             raise NotOwner(None, thread.incarnation, thread.run_id)
 
-    async def cancel_queued(self, thread: Thread, run_id: str, *, roll_back: bool = False) -> bool:
+    async def cancel_queued(
+        self, thread: Thread, run_id: str, *, roll_back: bool = False, by: Actor | None = None
+    ) -> bool:
         """Take a run out of the thread's queue. False if it is not waiting there."""
-        if was_queued := await self._database.transact(runs.cancel_queued, thread.id, run_id, roll_back=roll_back):
+        if was_queued := await self._database.transact(
+            runs.cancel_queued, thread.id, run_id, roll_back=roll_back, by=by
+        ):
             self._executions.stop_waiting(run_id, Cancelled())
         return was_queued
 
-    async def abandon(self, run_id: str, *, roll_back: bool = False) -> None:
+    async def abandon(self, run_id: str, *, roll_back: bool = False, by: Actor | None = None) -> None:
         """Have a run cancelled, wherever it is, without waiting for its end."""
-        if roll_back:
-            await self._database.transact(ownership.request_cancel, run_id, roll_back=True)
+        if is_stored := roll_back or by is not None:
+            await self._database.transact(ownership.request_cancel, run_id, roll_back=roll_back, by=by)
         if execution := self.execution(run_id):
             execution.cancel()
-        elif not roll_back:
+        elif not is_stored:
             with suppress(DatabaseUnavailable):
                 await self._database.transact(ownership.request_cancel, run_id)
 
-    async def delete_thread(self, thread: Thread, routing: Routing) -> None:
+    async def client_left(self, run_id: str, guest: Actor | None) -> None:
+        """Abandon a run whose client has hung up. A `guest` had only joined it, so their cancel must be recorded."""
+        with suppress(DatabaseUnavailable):
+            await self.abandon(run_id, by=guest)
+
+    async def delete_thread(self, thread: Thread, routing: Routing, by: Actor = NOBODY) -> None:
         """The owner is preferred, since it can wind up the run before the sandbox goes."""
         if owner := await self._owner(thread, routing):
             raise NotOwner(owner, thread.incarnation)
-        deletion = self._deletions.begin(thread.id, thread.incarnation)
+        deletion = self._deletions.begin(thread.id, thread.incarnation, by)
         deletion.add_done_callback(lambda _: self._executions.ended_feeds.forget(thread.incarnation))
         await asyncio.shield(deletion)
 
@@ -185,6 +239,11 @@ class Replica:
         """Wait for the deletion that an earlier request began, if there is one."""
         if incarnation := await self._database.transact(threads.incarnation_being_deleted, thread_id):
             await asyncio.shield(self._deletions.begin(thread_id, incarnation))
+
+    async def _refuse_if_elsewhere(self, thread: Thread) -> None:
+        await self.attend_to(thread)
+        if self.serverless and thread.owner not in (None, self.id) and not self.execution(thread.run_id):
+            raise RunElsewhere(None, thread.incarnation, thread.run_id)
 
     async def _owner(self, thread: Thread, routing: Routing) -> Member | None:
         if thread.owner in (None, self.id):
@@ -197,8 +256,18 @@ class Replica:
         routing: Routing,
         admit: Callable[[Connection, Placement], Run | Admitted],
     ) -> Feed:
+        if self.serverless:
+            await self._executions.take_up(request.thread_id)
         refusal = ShuttingDown if self.draining else ServerBusy if self._executions.room <= 0 else None
-        placement = Placement(self.id, routing, refusal, self.services.app.config.server.limits.runs_per_caller)
+        limits = self.services.app.config.server.limits
+        placement = Placement(
+            self.id,
+            routing,
+            refusal,
+            limits.runs_per_caller,
+            limits.tokens_per_caller_per_day,
+            queues=not self.serverless,
+        )
         admitted = await self._executions.admit(request.thread_id, lambda connection: admit(connection, placement))
         if isinstance(admitted, Feed):
             return admitted

@@ -41,7 +41,7 @@ async def _run(services: Services, name: str) -> None:
 
 async def _distill(services: Services, which: Pass) -> None:
     config = services.app.config.memory.distill
-    report = await Distiller(services.database, services.memory, config).run(which, distilling(config))
+    report = await Distiller(services.memory, config).run(which, distilling(config))
     for failure in report.failures:
         log.warning("memory %s: a batch failed: %s", which, services.redact.describe(failure))
     if report.batches:

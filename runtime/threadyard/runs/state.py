@@ -13,7 +13,7 @@ from threadyard.runs.services import Services
 from threadyard.storage import records
 from threadyard.storage.database import DatabaseUnavailable
 from threadyard.storage.history import checkpoints
-from threadyard.storage.history.checkpointer import Checkpointer, address
+from threadyard.storage.history.checkpointer import address
 from threadyard.storage.runs import Caller, Run
 from threadyard.storage.threads import Thread
 
@@ -50,14 +50,14 @@ async def reading(
         return
     last = await services.database.transact(records.last_started, thread_id, route) if program.factory else None
     caller = caller or (Caller(last.tenant or "", subject=last.subject) if last else Caller())
-    options, checkpointer = last.options if last else None, Checkpointer(services.database)
+    options, checkpointer = last.options if last else None, services.checkpointer()
     async with opened(services, program, "threads.read", options, caller, checkpointer, thread_id=thread_id) as made:
         yield made
 
 
 async def read_messages(services: Services, config: RunnableConfig) -> StateSnapshot | None:
     """The conversation alone, for which no graph is needed. It does not tell what comes next."""
-    if (saved := await Checkpointer(services.database).aget_tuple(config)) is None:
+    if (saved := await services.checkpointer().aget_tuple(config)) is None:
         return None
     values = {"messages": saved.checkpoint["channel_values"].get("messages", [])}
     return StateSnapshot(values, (), saved.config, saved.metadata, saved.checkpoint["ts"], saved.parent_config, (), ())

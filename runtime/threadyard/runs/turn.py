@@ -1,12 +1,14 @@
 """Drive a graph through one run of a turn."""
 
 import uuid
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing, nullcontext
 from typing import Any, cast
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
+from langgraph.graph import START
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import RunControl
 from langgraph.types import StreamMode
 
@@ -16,7 +18,10 @@ from threadyard.agents.refusals import InputRefused
 from threadyard.runs.events.draft import Draft
 from threadyard.runs.events.endings import Completed, Parked
 from threadyard.runs.events.feed import Feed
+from threadyard.runs.events.progress import Progress
+from threadyard.runs.events.sinks import Sinks
 from threadyard.runs.events.stream_parts import Part, reader_for
+from threadyard.runs.events.unstreamed import Unstreamed
 from threadyard.runs.graphs import durability
 from threadyard.runs.graphs.config import config_of
 from threadyard.runs.graphs.inputs import graph_input, has_bad_input
@@ -38,19 +43,21 @@ async def take_turn(
     context: RunContext,
     feed: Feed,
     control: RunControl,
-    observer: BaseCallbackHandler,
+    callbacks: list[BaseCallbackHandler],
     draft: Draft,
 ) -> Completed | Parked:
     """Start the run or go on with it. `program` is one that has been opened."""
     config, graph = config_of(program, run), program.graph
     reader, writer = reader_for(program, feed.publish, draft), ModeWriter(feed.modes, program, context.redact)
+    progress = Progress(program, feed.publish) if run.caller.front_end else None
+    readers = [reader.read, Sinks(feed, draft, progress).read, *_front_end_readers(program, feed, progress)]
     breakpoints = run.options.model_dump(include={"interrupt_before", "interrupt_after"}) if run.options else {}
     if run.taken_over and await is_at_breakpoint(graph, config, run):
         reader.is_at_breakpoint = True
     else:
         arguments: dict[str, Any] = {
             "input": await graph_input(program, run, checkpointer, config),
-            "config": {**config, "callbacks": [observer], **_trace_names(program, run)},
+            "config": {**config, "callbacks": callbacks, **_trace_names(program, run)},
             "context": program.context(context),
             "stream_mode": _stream_modes(program, run, feed, {*reader.modes, *writer.needs}),
             "subgraphs": reader.subgraphs or writer.needs_subgraphs,
@@ -61,7 +68,8 @@ async def take_turn(
         }
         try:
             with writer.ending_subgraphs():
-                await _follow(program, arguments, writer, reader.read)
+                async with checkpointer.starting_purely() if _starts_purely(program) else nullcontext():
+                    await _follow(program, arguments, writer, readers)
         except Exception as error:
             if run.options and program.checkpointed and await has_bad_input(program, run, checkpointer, config):
                 raise InputRefused from error
@@ -79,6 +87,21 @@ async def take_turn(
     return Parked(program.present(state.values), pause, values=state.values, interrupts=interrupts)
 
 
+def _starts_purely(program: Program) -> bool:
+    """Whether an app's own graph only takes in its input at first. A conditional edge could run any code."""
+    graph = program.graph
+    is_own = program.checkpointed and program.route.kind != "agent"
+    return is_own and isinstance(graph, CompiledStateGraph) and not graph.builder.branches.get(START)
+
+
+def _front_end_readers(program: Program, feed: Feed, progress: Progress | None) -> list[Callable[[Part], None]]:
+    """Other clients find all of this in the run's output."""
+    if progress is None:
+        return []
+    replies = [Unstreamed(program, feed.publish).read] if program.route.kind == "graph" else []
+    return [*replies, progress.read]
+
+
 def _trace_names(program: Program, run: Run) -> RunnableConfig:
     """LangGraph's clients know a run's trace by the run's id. A takeover starts a trace of its own."""
     if not (run.options and program.full_access):
@@ -94,18 +117,18 @@ def _stream_modes(program: Program, run: Run, feed: Feed, needed: set[StreamMode
     if run.options and (run.options.interrupt_before or run.options.interrupt_after):
         needed.add("updates")
     # Asking for tokens makes a graph's models stream, and some then report no usage.
-    wants_tokens = any(mode.startswith(("messages", "protocol")) for mode in feed.modes.modes)
-    if run.options and program.full_access and program.route.kind == "graph" and not wants_tokens:
+    if run.options and program.full_access and program.route.kind == "graph" and not feed.modes.has_tokens():
         needed.discard("messages")
     return [*needed]
 
 
 async def _follow(
-    program: Program, arguments: dict[str, Any], writer: ModeWriter, read: Callable[[Part], None]
+    program: Program, arguments: dict[str, Any], writer: ModeWriter, readers: Sequence[Callable[[Part], None]]
 ) -> None:
     def take(chunk: tuple[Any, ...]) -> None:
         part = Part(*chunk) if arguments["subgraphs"] else Part((), *chunk)
-        read(part)
+        for read in readers:
+            read(part)
         writer.write(part)
 
     with_events = writer.needs_events

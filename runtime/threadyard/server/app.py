@@ -1,5 +1,6 @@
 """Build the ASGI app from its routers and middleware."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,37 +12,24 @@ from fastapi.telemetry import TelemetryConfig
 
 from threadyard.agents.programs.factories import GraphFactoryError
 from threadyard.runs.replica import Replica
-from threadyard.server.agui import endpoint as agui
-from threadyard.server.api import (
-    commands,
-    files,
-    fork,
-    history,
-    listing,
-    memory,
-    reattach,
-    runs,
-    service,
-    threads,
-    uploads,
-)
+from threadyard.server.api import commands, files
 from threadyard.server.auth.callers import Callers
 from threadyard.server.auth.guard import Admission, Guard, is_probe
 from threadyard.server.auth.thread_policy import ThreadPolicy
 from threadyard.server.auth.tokens import SignedTokens
 from threadyard.server.forwarding.middleware import Forwarding
-from threadyard.server.forwarding.proxy import open_transport
+from threadyard.server.forwarding.proxy import PeerTransport
 from threadyard.server.http.cors import allow_origins
 from threadyard.server.http.encoding import Json, MessageFormat
 from threadyard.server.http.errors import ApiError, Error, handle_errors
 from threadyard.server.http.limits import BodyLimits
 from threadyard.server.http.requests import RawPaths, refuse_invalid
 from threadyard.server.http.slots import Slots
-from threadyard.server.langgraph import router as langgraph
+from threadyard.server.langgraph.background import background
 from threadyard.server.langgraph.http_app import WithHttpApp
-from threadyard.server.ports import endpoints as ports
 from threadyard.server.ports.links import Links
 from threadyard.server.ports.proxy import PortProxy
+from threadyard.server.routers import Routers
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +39,7 @@ _TELEMETRY: TelemetryConfig = {"operation_spans": False, "logs": False}
 
 @asynccontextmanager
 async def open_api(replica: Replica, admit: Admission) -> AsyncIterator[FastAPI]:
-    async with open_transport() as transport, langgraph.background(replica):
+    async with PeerTransport() as transport, background(replica):
         yield _create_api(replica, admit, transport)
 
 
@@ -73,27 +61,11 @@ def _create_api(replica: Replica, admit: Admission, transport: httpx.AsyncBaseTr
     api.state.replica, api.state.peers = replica, transport
     api.state.port_proxy, api.state.preview_links = proxy, links
     api.state.command_slots, api.state.transfer_slots = Slots(commands.COMMANDS), Slots(files.TRANSFERS)
+    api.state.documenting = asyncio.Lock()
     api.state.callers = Callers(replica.services.app)
     api.state.thread_policy = ThreadPolicy(replica.services.app)
     api.state.thread_policy.announce(identified=isinstance(admit, SignedTokens))
-    # Routers are tried in order, so the busiest is first.
-    for module in (
-        threads,
-        *([langgraph] if config.langgraph.enabled else []),
-        listing,
-        reattach,
-        agui,
-        service,
-        commands,
-        files,
-        uploads,
-        runs,
-        history,
-        fork,
-        ports,
-        memory,
-    ):
-        api.include_router(module.router)
+    routers = Routers(api, replica.services.app)
     handle_errors(api)
     api.exception_handler(RequestValidationError)(refuse_invalid)
     api.exception_handler(GraphFactoryError)(_report_factory)
@@ -101,6 +73,8 @@ def _create_api(replica: Replica, admit: Admission, transport: httpx.AsyncBaseTr
     api.add_middleware(BodyLimits, size=config.limits.body_size)
     # The last added is the outermost, so the guard judges the same path as the router.
     api.add_middleware(Guard, admit=admit)
+    # Outside the guard, which reads a path's parameters from the routes.
+    api.add_middleware(routers.ahead_of)
     api.add_middleware(RawPaths)
     api.add_middleware(Forwarding, replica=replica, transport=transport)
     if http := replica.services.app.langgraph.http_app:

@@ -11,10 +11,11 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from threadyard.errors import StartupError
+from threadyard.errors import StartupError, coded
 from threadyard.specs.base import problems
 from threadyard.specs.config import AppConfig, Mode
 from threadyard.specs.deployed import DRAIN_TIMEOUT, SCHEMA_NAME, DeployedApp
+from threadyard.specs.egress import PROXY_URL_VARIABLE
 from threadyard.specs.units import parse_duration
 from threadyard.telemetry.logs import LogFormat
 
@@ -34,6 +35,13 @@ class Settings:
     drain_timeout: timedelta = DRAIN_TIMEOUT
     log_format: LogFormat = "text"
     database_pool_size: int | None = None
+    egress_url: str | None = None
+    serverless: bool = False
+    """Whether the host has no disk, and no processor between requests."""
+    own_stores: bool = True
+    """Whether src/stores.py is used. Tests and evals leave it out, as they do DATABASE_URL."""
+    revision: str = ""
+    """What the replicas of one rollout share, and those of the next do not."""
 
     def name_for(self, config: AppConfig) -> str:
         return f"{self.deployed.namespace}/{self.deployed.name}" if self.deployed else config.name or self.name
@@ -45,6 +53,7 @@ class Settings:
         return self.database_schema or f"threadyard_{stem}_{hashlib.sha256(os.fsencode(name)).hexdigest()[:8]}"
 
 
+@coded("invalid_environment")
 def read_settings(folder: Path, environment: Mapping[str, str]) -> Settings:
     root = folder.resolve()
     if not root.is_dir():
@@ -66,6 +75,8 @@ def read_settings(folder: Path, environment: Mapping[str, str]) -> Settings:
         ),
         database_pool_size=_pool_size(environment),
         replica_url=_replica_url(environment),
+        revision=_revision(environment),
+        egress_url=environment.get(PROXY_URL_VARIABLE),
         drain_timeout=_drain_timeout(environment.get("THREADYARD_DRAIN_TIMEOUT")),
     )
 
@@ -137,3 +148,9 @@ def _read_deployed(file: Path) -> DeployedApp:
             f"THREADYARD_AGENTAPP: {file}: {'; '.join(problems(error))}. "
             "Use an image of the same Threadyard release as the operator."
         ) from error
+
+
+def _revision(environment: Mapping[str, str]) -> str:
+    """A Deployment's Pod is named for the hash of its template, and then five random characters."""
+    of_pod = environment.get("HOSTNAME", "")[:-5] if "KUBERNETES_SERVICE_HOST" in environment else ""
+    return environment.get("THREADYARD_REVISION", of_pod)

@@ -11,6 +11,7 @@ from threadyard.agents.programs.agent_input import has_files, without_uploads
 from threadyard.agents.programs.program import Program
 from threadyard.runs.events.feed import Feed
 from threadyard.runs.graphs.inputs import input_of
+from threadyard.server.auth.actors import actor_of
 from threadyard.server.auth.authorization import (
     Authorizer,
     caller_of,
@@ -29,6 +30,7 @@ from threadyard.server.http.requests import invalid
 from threadyard.specs.base import JsonObject
 from threadyard.storage import threads
 from threadyard.storage.admission import NoSuchCheckpoint, OnBusy, ResumeRequest, RunRequest
+from threadyard.storage.front_end import FrontEnd
 from threadyard.storage.ownership import Routing
 from threadyard.storage.pauses import Answer
 from threadyard.thread_access import Operation
@@ -53,7 +55,14 @@ async def delete_thread(authorizer: Authorizer, thread_id: str) -> None:
         await replica.finish_deleting(thread_id)
     # A call can join a deletion that was meant for an earlier thread of the id, and that leaves this one alone.
     while thread and routing.incarnation in (None, thread.incarnation) and await still_there(request, thread):
-        await replica.delete_thread(thread, routing)
+        await replica.delete_thread(thread, routing, await actor_of(request, thread))
+
+
+def program_for(request: Request, route_key: str) -> Program:
+    if (program := replica_of(request).services.programs.get(route_key)) is None:
+        message = f"The app has no route {route_key}. A route is named by its path and kind, as in /coder#agent."
+        raise ApiError(404, "route_not_found", message)
+    return program
 
 
 async def start_run(
@@ -66,13 +75,11 @@ async def start_run(
     *,
     on_busy: OnBusy = "reject",
     checkpoint: str | None = None,
+    front_end: FrontEnd | None = None,
 ) -> Feed:
-    replica = replica_of(request)
-    if (program := replica.services.programs.get(route_key)) is None:
-        message = f"The app has no route {route_key}. A route is named by its path and kind, as in /coder#agent."
-        raise ApiError(404, "route_not_found", message)
+    program = program_for(request, route_key)
     filters, metadata, input = await ask_about_run(request, thread_id, route_key, input)
-    caller = await caller_of(request, program.route, input)
+    caller = replace(await caller_of(request, program.route, input), front_end=front_end)
     wanted = RunRequest(thread_id, route_key, input, idempotency_key, caller, None, on_busy, checkpoint)
     authorizer, new = Authorizer(request, operation, filters=filters), NewThread(metadata) if metadata else None
     return await admit([authorizer], program, wanted, routing_of(request), new)
@@ -87,6 +94,8 @@ async def admit(
 ) -> Feed:
     """Start or queue a run that each of the authorizers permits."""
     request = authorizers[0].request
+    if wanted.on_busy == "rollback":
+        _check_can_roll_back(request)
     try:
         if is_guarded(request) or new:
             thread = await _thread_for_run(authorizers, program, wanted, routing, new or NewThread())
@@ -127,9 +136,20 @@ async def _thread_for_run(
 
 
 async def check_rollback(request: Request, wanted: RunRequest, thread: threads.Thread) -> None:
-    """A run that rolls others back deletes them."""
     if wanted.on_busy == "rollback":
-        await Authorizer(request, "run.delete", filters=frozenset()).require("delete", thread.id, thread)
+        await require_rollback(request, thread)
+
+
+async def require_rollback(request: Request, thread: threads.Thread) -> None:
+    """To roll a run back is to delete it, with the results that it added to an earlier checkpoint."""
+    await Authorizer(request, "run.delete", filters=frozenset()).require("delete", thread.id, thread)
+    _check_can_roll_back(request)
+
+
+def _check_can_roll_back(request: Request) -> None:
+    if replica_of(request).services.own.checkpointer is not None:
+        problem = "The app has a checkpointer of its own, from which a run cannot be rolled back. Use interrupt."
+        raise ApiError(400, "invalid_request", problem)
 
 
 async def may_upload(request: Request, thread: threads.Thread) -> bool:
@@ -144,7 +164,12 @@ async def may_upload(request: Request, thread: threads.Thread) -> bool:
 
 
 async def resume_run(
-    request: Request, operation: Operation, thread_id: str, route_key: str, answers: Sequence[Answer]
+    request: Request,
+    operation: Operation,
+    thread_id: str,
+    route_key: str,
+    answers: Sequence[Answer],
+    front_end: FrontEnd | None = None,
 ) -> Feed:
     """The turn goes on with the route that parked it, whichever the request names."""
     thread = await find_thread(request, thread_id)
@@ -154,7 +179,7 @@ async def resume_run(
     if thread is None:
         raise not_found(operation)
     route = recorded_route(request, parked_by or route_key)
-    caller = await caller_of(request, route, {})
+    caller = replace(await caller_of(request, route, {}), front_end=front_end)
     return await replica_of(request).resume(
         ResumeRequest(thread.id, route.key, answers, caller, incarnation=thread.incarnation), routing_of(request)
     )

@@ -22,7 +22,9 @@ def serve_metrics(metrics: Metrics, address: str, port: int) -> None:
     try:
         server, _ = start_http_server(port, address, metrics.registry)
     except OSError as error:
-        raise StartupError(f"Cannot listen on port {port}: {error}. Choose another --metrics-port.") from error
+        raise StartupError(
+            f"Cannot listen on port {port}: {error}. Choose another --metrics-port.", code="port_unavailable"
+        ) from error
     log.info("Metrics are at port %d", server.server_port)
 
 

@@ -21,6 +21,7 @@ class Metrics:
         self.tokens = self._counter("model_tokens", "Tokens, as the provider counts them.", "model", "direction")
         self.tool_seconds = self._timer("tool_call", "Tool calls.", "tool", "outcome")
         self.sandbox_seconds = self._timer("sandbox", "Opening a sandbox, or a command in it.", "operation", "outcome")
+        self.early_sleeps = self._counter("sandbox_early_sleeps", "Idle sandboxes put to sleep for another.", "limit")
         self.forwards = self._counter("forwards", "Requests sent on to a thread's owner.", "outcome")
         self.takeovers = self._counter("takeovers", "Runs taken up after their replica stopped or died.")
 
@@ -35,6 +36,8 @@ class Metrics:
         for outcome in ("ok", "error"):
             self.forwards.labels(outcome)
             self.sandbox_seconds.labels("open", outcome)
+        for limit in ("quota", "caller"):
+            self.early_sleeps.labels(limit)
         for status in ("200", "500", "503"):
             self.responses.labels(status)
 

@@ -19,7 +19,7 @@ from threadyard import Agent, Approve, Tools
 
 def writes(arguments):
     assert arguments.keys() == {"path", "content"}
-    return {"forbidden\\n": "Not that.", "doubtful\\n": Approve()}.get(arguments["content"], True)
+    return {"forbidden\\n": "Not that.", "doubtful\\n": Approve("Odd.")}.get(arguments["content"], True)
 
 
 def reads(arguments):
@@ -167,6 +167,7 @@ async def test_constraints_judge_an_edit_as_a_read_and_a_write_of_the_whole_file
     [prompt] = (await call("constrained", "editFile", **EDIT | {"newText": "doubtful"})).all("interrupt")
     file = server.sandbox(thread) / "workspace/a.txt"
     assert (json.loads(prompt["detail"]["argsPreview"])["newText"], file.read_text()) == ("doubtful", "needle\n")
+    assert prompt["detail"]["reason"] == "Odd."
     await api.resume(thread, [prompt], "once")
     assert file.read_text() == "doubtful\n"
 

@@ -39,6 +39,38 @@ agent = Agent(
     ),
 )
 """
+SHARING = """\
+from functools import partial
+
+from threadyard import Agent, Delegation, Tools
+
+
+def named(subject, *, name):
+    return f"Not {name}."
+
+
+async def named_with_context(subject, ctx, name):
+    return f"Not {name} on {ctx.route}."
+
+
+def own_default(subject, name="mine"):
+    return f"Not {name}."
+
+
+agent = Agent(
+    model="gpt-5.4-mini",
+    tools=Tools(
+        constrain={
+            "runBash": named,
+            "readFile": named_with_context,
+            "listDir": own_default,
+            "writeFile": partial(named, name="bound"),
+        }
+    ),
+    subagents={"first": "/worker", "second": "/judged"},
+    delegation=Delegation(rules={"first": named, "second": named_with_context}),
+)
+"""
 WORKER = AGENT + "systemPrompt: You work.\nplan: '- [ ] Work'\ntools: {allow: [runBash, writeTodos]}\n"
 APP = (
     app_of("subagents.md")
@@ -47,6 +79,7 @@ APP = (
         "threadyard.yaml": "permissions: {allow: {bash: [echo, cat, tee, sh]}}\n",
         "workspace/AGENTS.md": "Be brief.",
         "src/app/boss/[tenant]/index.py": BOSS,
+        "src/app/sharing/index.py": SHARING,
         "src/app/worker/memory.md": "Work safely.",
         "src/app/loop/agent.yaml": AGENT + "subagents: {again: /loop}\n",
         "src/app/support/subagents/researcher/plan.md": "- [ ] Never shown",
@@ -136,13 +169,19 @@ async def test_children_by_folder_and_by_name_are_listed_and_get_only_what_they_
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("banned", "Not on Fridays."), ("unlisted", "denied"), ("broken", "denied"), ("nobody", "no subagent named")],
+    [
+        ("banned", "[delegation_denied] Delegation to banned was denied: Not on Fridays."),
+        ("unlisted", "[delegation_denied] Delegation to unlisted was denied"),
+        ("broken", "[delegation_denied] Delegation to broken was denied"),
+        ("nobody", "[subagent_not_found] There is no subagent named nobody"),
+    ],
 )
 async def test_a_refused_dispatch_is_an_error_result_and_starts_nothing(api, server, scripted, thread, name, reason):
     scripted.add(delegating(thread, name, "sub: never"))
     turn = await boss(api, thread)
     assert (turn.result["status"], turn.all("subagent.start"), turn.text) == ("error", [], "Boss done.")
-    assert reason in turn.result["output"]
+    assert turn.result["output"].startswith(reason)
+    assert asked(scripted, thread)[-1]["messages"][-1]["content"].startswith(reason)
     assert "private" not in turn.result["output"]
     assert name != "broken" or "a private detail" in server.log
     request = asked(scripted, thread)[0]
@@ -155,10 +194,30 @@ async def test_a_constraint_denies_or_asks_by_the_input(api, scripted, thread):
     script = Script().user(thread).call("task", subagent="drafter", input="my password")
     scripted.add(script.call("task", subagent="drafter", input="sub: external").reply("Ok."))
     paused = await api.turn(thread, thread, route="/support#agent")
-    assert paused.result["output"] == "Delegation to drafter was denied: Leave credentials out of the task."
+    assert paused.result["output"] == (
+        "[delegation_denied] Delegation to drafter was denied: Leave credentials out of the task."
+    )
     assert [pause["detail"]["reason"] for pause in paused.all("interrupt")] == ["It names an outside party."]
     denied = await answer(api, thread, paused, "deny", "/support#agent")
     assert (denied.result["status"], denied.all("subagent.start"), denied.text) == ("error", [], "Ok.")
+    assert denied.result["output"].startswith("[delegation_denied] Permission denied")
+
+
+async def test_a_constraint_that_asks_for_the_name_can_serve_several_tools_and_subagents(api, scripted, thread):
+    script = Script().user(thread).call("runBash", command="true").call("readFile", path="a")
+    script = script.call("editFile", path="a", oldText="x", newText="y").call("listDir", path=".")
+    script = script.call("writeFile", path="a", content="x").call("task", subagent="first", input="x")
+    scripted.add(script.call("task", subagent="second", input="x").reply("Ok."))
+    turn = await api.turn(thread, thread, route="/sharing#agent")
+    assert [result["output"].rpartition("Not ")[2] for result in turn.results] == [
+        "runBash.",
+        "readFile on /sharing.",
+        "readFile on /sharing.",
+        "mine.",
+        "bound.",
+        "first.",
+        "second on /sharing.",
+    ]
 
 
 async def test_an_approved_dispatch_is_not_asked_about_again_when_its_child_pauses(api, scripted, thread):
@@ -210,7 +269,7 @@ async def test_a_cycle_ends_at_depth_three_and_each_level_reports_as_itself(api,
     ]
     deepest, *others = turn.all("subagent.tool_result")
     assert (deepest["depth"], deepest["status"]) == (3, "error")
-    assert "maximum subagent depth is 3" in deepest["output"]
+    assert deepest["output"].startswith("[subagent_too_deep] again was not started: the maximum subagent depth is 3")
     assert ([event["output"] for event in others], turn.text) == (["Up.", "Up."], "Up.")
 
 

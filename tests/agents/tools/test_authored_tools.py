@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.client import thread_path
-from tests.manual import app_of
+from tests.manual import app_of, folder_of
 from tests.serving import Server, until, write_app
 from threadyard.testing import Script
 
@@ -51,8 +51,9 @@ def chained(n: int, runtime: ToolRuntime):
     "twice": "@idempotent\n" + WAITS.format("twice"),
     "banned": "def banned():\n    return 1",
 }
-APP = app_of("tools.md") | app_of("workspace.md")
+APP = folder_of("tools.md") | app_of("workspace.md")
 APP |= {f"src/app/coder/tools/{name}.py": HEAD + code for name, code in TOOLS.items()}
+APP["threadyard.yaml"] = APP["threadyard.yaml"].partition("permissions:")[0]
 APP["threadyard.yaml"] += "permissions: {allow: {bash: [mktemp, printenv]}, deny: {bash: [rm], tool: [banned]}}\n"
 APP["src/app/careful/index.py"] = """from threadyard import Agent, Tools
 agent = Agent(model="gpt-5.4", tools=Tools(
@@ -133,11 +134,13 @@ async def test_a_failed_or_refused_call_is_an_error_result(call, server, thread,
     turn = await call(tool, route, **arguments)
 
     assert (turn.result["status"], cause in turn.text) == ("error", True), turn
-    assert server.sandbox(thread) is None
+    # A workspace tool's sandbox is opened as the model names it, before its arguments can be refused.
+    if (tool, route) not in (("runBash", None), ("listDir", CAREFUL)):
+        assert server.sandbox(thread) is None
 
 
 async def test_a_langchain_tool_keeps_its_runtime_and_commands_and_finds_the_context(call):
-    assert (await call("chained", n=1)).text == "1 ['README.md'] True"
+    assert (await call("chained", n=1)).text == "1 ['README.md', 'sales.csv'] True"
 
 
 async def test_a_hundred_sync_calls_wait_at_once(api, scripted, thread):

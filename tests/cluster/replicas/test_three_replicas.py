@@ -63,7 +63,9 @@ def deployed(model_env):
         namespace = await new_namespace(cluster)
         await start_postgres(cluster, namespace)
         storage = {"postgres": STORAGE["postgres"] | {"schema": "yard"}}
-        spec = {"env": model_env, "agents": AGENTS, "runtime": {"drainTimeout": "2s"}, "storage": storage}
+        # The policy admits nobody but the replicas themselves.
+        runtime = {"drainTimeout": "2s", "networkPolicy": {}}
+        spec = {"env": model_env, "agents": AGENTS, "runtime": runtime, "storage": storage}
         # On two cores, a rollout under twenty commands can outlast the default.
         sandbox = {"commandTimeout": "5m"}
         return await App(cluster, "coder", namespace).create(replicas=3, sandbox=sandbox, **spec)
@@ -93,6 +95,17 @@ async def app(cluster, deployed, cluster_model):
 async def begin(api, thread, text="the job"):
     async with api.watch(thread, text):
         pass
+
+
+async def test_under_a_policy_that_admits_nobody_a_replica_reaches_anothers_api_and_no_other_port(cluster, app):
+    (_, pod), (other, _), _ = (await app.pods()).items()
+
+    async def connects(port):
+        command = ["python", "-c", f"import socket; socket.create_connection(('{other}', {port}), 1)"]
+        return (await cluster.exec(pod["metadata"]["name"], app.namespace, *command, check=False)).returncode == 0
+
+    await eventually(lambda: connects(8000))
+    assert not await connects(9090)
 
 
 async def test_one_owner_is_killed_and_another_frozen_while_the_operator_is_down(cluster, app, operator, cluster_model):

@@ -83,7 +83,7 @@ async def test_pid_1_reaps_orphans(client, cluster_model):
     async def states():
         return (await cluster_model.bash(client, "confined", "cat /proc/[0-9]*/status | grep ^State"))["stdout"]
 
-    await eventually(states, lambda text: "State" in text and "zombie" not in text, timeout=10)
+    await eventually(states, lambda text: "State" in text and "zombie" not in text)
 
 
 async def test_in_deny_mode_names_resolve_and_other_pods_are_out_of_reach(app, client, cluster_model, model_namespace):

@@ -52,7 +52,7 @@ async def test_every_metric_and_label_that_a_query_names_is_exported(cluster, ma
         named = [(query, metric) for query in QUERIES for metric in metrics_in(query)]
         return [query for query, metric in named if metric not in found or labels_in(query) - found[metric]]
 
-    await eventually(unanswerable, lambda queries: queries == [], timeout=30, what="every metric to be exported")
+    await eventually(unanswerable, lambda queries: queries == [], what="every metric to be exported")
     assert await Operator(cluster).metric("threadyard_app_ready", app_namespace=app.namespace) == 1
     lines = [json.loads(line) for line in (await cluster.logs("deployment/coder", app.namespace)).splitlines()]
     assert {line["thread_id"] for line in lines if "run_id" in line} >= {"watched", "kept"}

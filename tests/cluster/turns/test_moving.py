@@ -5,11 +5,11 @@ import yaml
 from tests.cluster.database import STORAGE, sql, start_postgres
 from tests.cluster.images import THREADYARD_IMAGE
 from tests.cluster.waiting import eventually
-from tests.manual import DOCS
+from tests.manual import text_of
 
 
 async def run_the_manuals_job(cluster, namespace, name):
-    text = (DOCS / "storage.md").read_text().replace("YOUR_THREADYARD_IMAGE", THREADYARD_IMAGE)
+    text = text_of("storage.md").replace("YOUR_THREADYARD_IMAGE", THREADYARD_IMAGE)
     blocks = re.findall(r"```yaml\n(.*?)```", text.replace("team/coder", f"{namespace}/coder"), re.DOTALL)
     [job] = [job for job in map(yaml.safe_load, blocks) if job["metadata"]["name"] == name]
     await cluster.apply(job, namespace)

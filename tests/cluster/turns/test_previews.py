@@ -29,8 +29,8 @@ async def test_a_port_is_served_and_keeps_its_sandbox_awake_only_while_it_is_use
             assert code(await client.get("/threads/t/ports/1/")) == (502, "port_unreachable")
 
             content = random.Random(0).randbytes(8 << 20)
-            assert (await stranger.post(f"{link}duplex", content=content, timeout=60)).content == content
-            pages = await asyncio.gather(*(stranger.get(f"{link}hostile.py", timeout=60) for _ in range(40)))
+            assert (await stranger.post(f"{link}duplex", content=content)).content == content
+            pages = await asyncio.gather(*(stranger.get(f"{link}hostile.py") for _ in range(40)))
             assert {page.text for page in pages} == {SITE}
 
             async def active_until():

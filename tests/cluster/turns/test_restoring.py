@@ -6,12 +6,12 @@ from tests.cluster.apps import App, new_namespace
 from tests.cluster.client import run
 from tests.cluster.images import SANDBOX_IMAGE
 from tests.cluster.waiting import eventually
-from tests.manual import DOCS
+from tests.manual import text_of
 
 
 async def follow_the_manual(step, app, folder):
     """Runs the manual's script with this app's names. Its `tar` stands in for snapshots, which the cluster has not."""
-    section = (DOCS / "storage.md").read_text().split("### Backing up an AgentApp")[1].split("\n## ")[0]
+    section = text_of("storage.md").split("### Backing up an AgentApp")[1].split("\n## ")[0]
     names, functions, backup, restore = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
     ours = (
         f"APP={app.name} NAMESPACE={app.namespace} IMAGE={SANDBOX_IMAGE}\nexport KUBECONFIG={app.cluster.kubeconfig}\n"

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -30,7 +29,7 @@ async def attached(api, thread):
 
 
 async def test_a_cancel_in_mid_tool_kills_the_command_and_the_next_turn_works(api, shared_server, scripted, thread):
-    scripted.add(Script().user("wait to be cancelled").call("runBash", command="echo $$ > pid; sleep 60").reply("No."))
+    scripted.add(Script().user("wait to be cancelled").call("runBash", command="echo $$ > pid; sleep 600").reply("No."))
     async with api.watch(thread, "wait to be cancelled") as events:
         await until(lambda: (folder := shared_server.sandbox(thread)) and (folder / "workspace/pid").exists())
         cancelled = await api.post(f"{thread_path(thread)}/cancel")
@@ -144,14 +143,12 @@ async def test_limits_refuse_one_caller_and_then_the_server_and_leave_nothing_be
         assert (code(busy), busy.headers["retry-after"]) == ((503, "server_busy"), "1")
         assert server.query("SELECT id FROM threads ORDER BY id") == [("a1",), ("b1",)]
 
-        uses = [(ann, "a1"), (ann, "a2"), (bob, "b1"), (ann, "a1")]
+        uses = [(ann, "a1"), (ann, "a2"), (bob, "b1")]
         results = [(await client.turn(thread, "use a sandbox")).result for client, thread in uses]
-        assert ["too_many_sandboxes" in result["output"] for result in results] == [False, True, False, False]
-        await ann.delete_thread("a1")
-        assert (await ann.turn("a2", "use a sandbox")).result["status"] == "success"
+        assert [result["status"] for result in results] == ["success"] * 3
+        assert server.query("SELECT thread_id FROM awake_sandboxes ORDER BY 1") == [("a2",), ("b1",)]
 
 
-@pytest.mark.timeout(90)
 async def test_an_unused_thread_expires_with_its_sandbox_and_a_busy_one_does_not(start_server, scripted):
     server = start_server(CODER | {"threadyard.yaml": "server: {threadRetention: 1h}\n"})
     scripted.add(Script().user("grow old").call("listDir").reply("Done."))

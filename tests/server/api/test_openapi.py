@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from schemathesis.specs.openapi import checks
 
 from tests.client import code
-from tests.manual import DOCS
+from tests.manual import text_of
+from tests.patience import PATIENCE
 from tests.server.api.test_threads import BAD_RUNS
 from tests.serving import CODER, Server, write_app
 from threadyard.server.http import openapi
@@ -88,7 +89,12 @@ def test_the_document_gives_each_answers_media_type_and_headers_and_whether_a_bo
     assert (list(stream["content"]), list(stream["headers"])) == (["text/event-stream"], ["X-Run-Id"])
     assert [name for name, each in answers.items() if each["content"].get("application/json") == {"schema": {}}] == []
     optional = {name for name, each in described.items() if not each.get("requestBody", {}).get("required", True)}
-    assert optional == {"POST /threads", "POST /threads/{thread_id}/fork", "POST /memory/browse"}
+    assert optional == {
+        "POST /threads",
+        "PATCH /threads/{thread_id}",
+        "POST /threads/{thread_id}/fork",
+        "POST /memory/browse",
+    }
     assert "role" in document["components"]["schemas"]["Message"]["required"]
 
 
@@ -111,7 +117,7 @@ def test_every_code_that_the_server_sends_is_in_the_document_and_the_manual(docu
         for status, response in each["responses"].items()
         for name in response.get("x-error-codes", ())
     }
-    manual = (DOCS / "api.md").read_text()
+    manual = text_of("api.md")
 
     assert sent ^ described == {("404", "not_found")}
     assert [name for status, name in sent if not re.search(rf"^\| {status} \|[^|]*`{name}`", manual, re.M)] == []
@@ -132,8 +138,13 @@ def steer(case, thread, history):
         case.body = body | {"messages": [*body["messages"], fuzz], "threadId": thread, "resume": []}
 
 
-@pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
-async def test_generated_requests_get_no_500_and_only_documented_answers(server, document, mode, monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("mode", "depth"), [("positive", 20), ("negative", 5), pytest.param("negative", 20, marks=pytest.mark.slow)]
+)
+async def test_generated_requests_get_no_500_and_only_documented_answers(
+    server, document, mode, depth, monkeypatch, tmp_path
+):
+    mode = schemathesis.GenerationMode(mode)
     monkeypatch.chdir(tmp_path)
     schema = schemathesis.openapi.from_dict(document)
     served = Counter()
@@ -142,7 +153,7 @@ async def test_generated_requests_get_no_500_and_only_documented_answers(server,
 
     def fuzz(operation):
         @settings(
-            max_examples=20 if operation.body else 8,
+            max_examples=depth if operation.body else min(depth, 8),
             derandomize=True,
             database=None,
             deadline=None,
@@ -155,7 +166,7 @@ async def test_generated_requests_get_no_500_and_only_documented_answers(server,
                 steer(case, "doomed" if case.method.upper() == "DELETE" else "known", history)
                 if "run_id" in (case.path_parameters or ()):
                     case.path_parameters["run_id"] = run_id
-            response = case.call(base_url=server.url, headers=AUTH)
+            response = case.call(base_url=server.url, headers=AUTH, timeout=PATIENCE)
             case.validate_response(response, checks=CHECKS)
             if response.status_code >= 400:
                 listed = operations(document)[operation.label]["responses"][str(response.status_code)]
@@ -171,7 +182,8 @@ async def test_generated_requests_get_no_500_and_only_documented_answers(server,
 
     if mode.is_positive:
         # No thread is parked or running, and there are no records or files, so these can only refuse.
-        refusing = {"commands", "resume", "cancel", "approve", "reject", "{record_id}", "files", "file"}
+        refusing = {"commands", "resume", "cancel", "approve", "reject", "{record_id}", "{grant_id}", "files", "file"}
+        refusing |= {"carriers"}
         # This app leaves its sandboxes' ports closed.
         refusing |= {"previews", "{path}"}
         assert {label.rpartition("/")[2] for label, count in served.items() if not count} == refusing
@@ -183,7 +195,7 @@ async def test_the_answers_about_a_parked_and_a_cancelled_run_are_as_documented(
 
     def call(method, suffix, **given):
         case = schema[f"/threads/{{thread_id}}{suffix}"][method].Case(path_parameters={"thread_id": "asked"}, **given)
-        response = case.call(base_url=server.url, headers=AUTH)
+        response = case.call(base_url=server.url, headers=AUTH, timeout=PATIENCE)
         case.validate_response(response, checks=CHECKS)
         assert response.status_code == 200
         return json.loads(response.content)

@@ -11,7 +11,7 @@ async def test_a_thread_is_created_run_read_and_deleted(api, scripted):
 
     created = (await api.post("/threads", json={"metadata": {"team": "é"}})).json()
     thread = created["thread_id"]
-    assert created.keys() == {"thread_id", "created_at", "updated_at", "metadata", "status"}
+    assert created.keys() == {"thread_id", "title", "created_at", "updated_at", "metadata", "status"}
     assert (created["status"], created["metadata"]) == ("idle", {"team": "é"})
     assert datetime.fromisoformat(created["created_at"]).tzinfo == UTC
     assert await api.thread(thread) == created

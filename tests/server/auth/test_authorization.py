@@ -59,6 +59,7 @@ ENDPOINTS = {
     "GET /threads/t/ports/80/page": (None, DENIED),
     "POST /threads/t/previews": ({"port": 80}, DENIED),
     "DELETE /threads/t": (None, DENIED),
+    "PATCH /threads/t": ({"title": "Taken"}, DENIED),
     "POST /threads/t/cancel": (None, DENIED),
     "POST /threads/t/runs/wait": (RUN, DENIED),
     "POST /threads/t/runs/stream": (RUN, DENIED),
@@ -129,10 +130,14 @@ async def test_every_endpoint_refuses_no_credential_a_wrong_one_and_another_user
             path = (
                 "/agui/%2Fcoder%23agent"
                 if template.startswith("/agui/{")
-                else template.format(thread_id="t", record_id="r", run_id=RUN_ID, port=80, path="page")
+                else template.format(
+                    thread_id="t", record_id="r", run_id=RUN_ID, port=80, path="page", subject="s", grant_id="g"
+                )
             )
             body, expected = (
-                (None, (403, "admin_required")) if path.startswith("/memory/") else ENDPOINTS[f"{method} {path}"]
+                (None, (403, "admin_required"))
+                if path.startswith(("/audit", "/usage", "/memory/", "/admin/"))
+                else ENDPOINTS[f"{method} {path}"]
             )
             creates = body in (RUN, AGUI) or method == "PUT" or path.endswith("/commands")
             path += "?path=notes" * path.endswith("/file")
@@ -149,6 +154,20 @@ async def test_every_endpoint_refuses_no_credential_a_wrong_one_and_another_user
                 assert (miss.content, miss.headers) == (answer.content, answer.headers)
         assert (await ann.get("/threads/t/state", headers=issuer.sign("ann"))).json() == before
         assert (await ann.delete("/threads/t", headers=issuer.sign("ann"))).status_code == 204
+
+
+async def test_ag_ui_shows_a_thread_to_its_own_user_and_hides_that_it_exists_from_others(serve, issuer, scripted):
+    scripted.add(Script().user("whose thread").reply("Yours."))
+    async with serve() as ann:
+        await ann.post("/threads/t/runs/stream", json=RUN)
+
+        def show(thread, user):
+            body = AGUI | {"threadId": thread, "messages": []}
+            return ann.post("/agui/%2Fcoder%23agent", json=body, headers=issuer.sign(user))
+
+        assert "Yours." in (await show("t", "ann")).text
+        hidden, missing = await show("t", "bob"), await show("u", "bob")
+        assert (code(hidden), hidden.content) == ((400, "invalid_request"), missing.content)
 
 
 async def test_a_token_needs_the_right_claims_and_an_asymmetric_signature(serve, issuer):
@@ -200,14 +219,14 @@ async def test_a_listing_pages_through_the_callers_threads_alone(serve, issuer, 
 
 
 async def test_a_faulty_policy_lets_nobody_in(serve, monkeypatch):
-    monkeypatch.setattr("threadyard.server.auth.hooks.TIMEOUT_SECONDS", 0.5)
-
     async def hang(_):
         await asyncio.Event().wait()
 
     async with serve(create=lambda _: 1 / 0, delete=hang, fallback=lambda _: True) as ann:
-        assert code(await ann.post("/threads")) == code(await ann.delete("/threads/t")) == (500, "thread_access_failed")
+        assert code(await ann.post("/threads")) == (500, "thread_access_failed")
         assert code(await ann.post("/threads/t/resume", json={"resume": [], "route": "/coder#agent"})) == DENIED
+        monkeypatch.setattr("threadyard.server.auth.hooks.TIMEOUT_SECONDS", 0.01)
+        assert code(await ann.delete("/threads/t")) == (500, "thread_access_failed")
 
 
 async def test_a_request_never_acts_on_a_later_thread_of_the_same_id(serve):

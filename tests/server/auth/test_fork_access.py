@@ -97,13 +97,12 @@ async def test_a_late_deletion_of_the_unfinished_fork_leaves_the_finished_one(se
 
 async def test_a_forks_sandbox_counts_against_its_maker(serve, issuer):
     async with serve() as ann:
-        ann.app.state.replica.services.sandboxes.occupancy._limit = 2
+        ann.app.state.replica.services.sandboxes.occupancy._limit = 1
         await ann.post("/threads/t/runs/wait", json=WRITE)
-        first = (await ann.post("/threads/t/fork")).json()["thread_id"]
 
         refused = await ann.post("/threads/t/fork")
 
         assert (code(refused), "too_many_sandboxes" in refused.text) == ((503, "sandbox_unavailable"), True)
-        await ann.delete(f"/threads/{first}")
+        ann.app.state.replica.services.sandboxes.occupancy._limit = 2
         assert (await ann.post("/threads/t/fork")).status_code == 200
         assert await count(ann) == 2

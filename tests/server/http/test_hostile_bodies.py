@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.authoring import AGENT, serving
+from tests.agents.authoring import AGENT
 from tests.client import code
+from tests.serving import FreshServer, write_app
 
 MODELS = """
 from pydantic import BaseModel
@@ -53,8 +54,11 @@ ALLOWED_GROWTH_A_MIB = 24
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, scripted):
-    with serving(tmp_path_factory.mktemp("hostile"), APP, scripted) as server:
-        yield server
+    # Left to itself, glibc moves this with each large block that is freed, and a peak depends on earlier requests.
+    root, allocator = write_app(tmp_path_factory.mktemp("hostile"), APP), {"MALLOC_MMAP_THRESHOLD_": "131072"}
+    server = FreshServer(root, scripted.url, **allocator).start()
+    yield server
+    assert server.stop() == 0, server.log
 
 
 @pytest.fixture

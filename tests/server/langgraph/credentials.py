@@ -60,7 +60,7 @@ def endpoints(**ids):
     for route in iter_route_contexts(router.routes):
         # The WebSocket has no method. It only makes requests of the others.
         for method in route.methods or ():
-            yield method, route.path_format.removeprefix("/langgraph"), route.path_format.format_map(_AnyId(ids))
+            yield method, route.path_format, "/langgraph" + route.path_format.format_map(_AnyId(ids))
 
 
 async def answers_about(http, thread_id, run_id):

@@ -76,7 +76,7 @@ def denying(operations):
 @pytest.mark.parametrize("kind", ["token", "jwt"])
 async def test_a_credential_is_a_bearer_or_an_api_key_and_no_endpoint_answers_without(request, issuer, kind):
     server, good = request.getfixturevalue(f"{kind}_server"), TOKEN if kind == "token" else issuer.sign("ann")
-    async with httpx.AsyncClient(base_url=server.url, timeout=60) as http:
+    async with httpx.AsyncClient(base_url=server.url) as http:
         for method, template, path in endpoints():
             for headers in ({}, {"x-api-key": "wrong"}):
                 assert (await http.request(method, path, headers=headers)).status_code == 401, template
@@ -96,7 +96,7 @@ async def test_with_jwt_no_endpoint_gives_a_thread_to_anyone_but_its_creator(jwt
     async with (
         sdk(jwt_server, issuer.sign(name)) as ann,
         sdk(jwt_server, key) as eve,
-        httpx.AsyncClient(base_url=jwt_server.url, headers={"x-api-key": key}, timeout=60) as http,
+        httpx.AsyncClient(base_url=jwt_server.url, headers={"x-api-key": key}) as http,
     ):
         thread_id = (await ann.threads.create())["thread_id"]
         run_id = (await ann.runs.create(thread_id, "steps", input={}, after_seconds=3600))["run_id"]
@@ -114,7 +114,7 @@ async def test_no_tenant_sees_anothers_assistants_crons_or_store_items(jwt_serve
     async with (
         sdk(jwt_server, issuer.sign("ann", "one")) as ann,
         sdk(jwt_server, key := issuer.sign("ann", "two")) as eve,
-        httpx.AsyncClient(base_url=jwt_server.url, headers={"x-api-key": key}, timeout=60) as http,
+        httpx.AsyncClient(base_url=jwt_server.url, headers={"x-api-key": key}) as http,
     ):
         assistant = (await ann.assistants.create("steps", metadata={"secret": 1}))["assistant_id"]
         cron = (await ann.crons.create(assistant, schedule="0 0 1 1 *", input={}))["cron_id"]

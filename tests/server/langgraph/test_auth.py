@@ -57,7 +57,7 @@ def server(tmp_path_factory, scripted):
 
 @pytest.fixture
 async def http(server):
-    async with httpx.AsyncClient(base_url=server.url, timeout=60) as http:
+    async with httpx.AsyncClient(base_url=server.url) as http:
         yield http
 
 
@@ -185,6 +185,9 @@ async def test_threadyards_own_api_is_no_way_around_the_handlers(http, ann, bob)
         for method in methods if path else ():
             body = bodies.get(template.partition("}/")[2]) if method == "post" else None
             answer = await http.request(method, path, json=body, params={"path": "x"})
+            if template.startswith("/admin/"):
+                assert code(answer) == (403, "admin_required"), (method, template)
+                continue
             assert answer.status_code == 404, (method, template, answer.text)
             assert method == "head" or code(answer)[1] in ("thread_not_found", "state_not_found"), template
     assert code(await http.post("/agui/%2Fsteps%23graph", json=AGUI | {"threadId": thread_id}))[1] == "thread_not_found"
@@ -368,7 +371,7 @@ async def test_with_jwt_both_must_pass_and_the_claim_keeps_tenants_apart(start_s
             sdk(server, issuer.sign("1"), headers=ruled("user-ann")) as ann,
             sdk(server, issuer.sign("1"), headers=ruled("user-bob", {"*": True})) as colleague,
             sdk(server, issuer.sign("1", "rival"), headers=ruled("user-ann", {"*": True})) as rival,
-            httpx.AsyncClient(base_url=server.url, timeout=60) as http,
+            httpx.AsyncClient(base_url=server.url) as http,
         ):
             for headers in (ruled("user-ann"), {"x-api-key": issuer.sign("1")}):
                 assert (await http.get("/langgraph/info", headers=headers)).status_code == 401

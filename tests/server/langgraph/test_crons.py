@@ -129,5 +129,5 @@ async def test_crons_that_cannot_fire_do_not_hold_up_the_next(client, full_serve
         full_server.query("DELETE FROM crons WHERE id = ?", damaged["cron_id"])
 
     assert [len(await client.runs.list(each)) for each in (busy, switched, thread_id)] == [1, 0, 1]
-    assert f"Cron {refused['cron_id']} skips a run. The thread already has a run." in full_server.log
+    await until(lambda: f"Cron {refused['cron_id']} skips a run. The thread already has a run." in full_server.log)
     await client.threads.delete(busy)

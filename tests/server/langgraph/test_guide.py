@@ -13,7 +13,7 @@ async def test_the_guides_app_client_and_copy_work(start_server, scripted):
     scripted.add(
         Script().user("Run echo hello.").call("shell", command="echo hello").reply("It said ", quote_result=True)
     )
-    old, new = (start_server(app_of("guides/moving.md")) for _ in range(2))
+    old, new = (start_server(app_of("moving.md")) for _ in range(2))
 
     def run(*arguments):
         return subprocess.check_output([sys.executable, *arguments], cwd=old.root, env=environment(), text=True)

@@ -128,7 +128,7 @@ async def test_a_file_in_an_update_of_the_state_is_an_upload(server, client, scr
     scripted.add(Script().user(text := f"read {thread_id}").reply("Done."))
     await client.runs.wait(thread_id, "coder", input={"messages": text}, headers=denying(denied), raise_error=False)
 
-    async with httpx.AsyncClient(base_url=server.url, timeout=60) as http:
+    async with httpx.AsyncClient(base_url=server.url) as http:
         assert (await http.get(f"/threads/{thread_id}/file?path=uploads/a.txt")).status_code == saved
 
 

@@ -182,12 +182,18 @@ async def test_only_a_run_that_is_not_in_flight_can_be_deleted(client, thread_id
     assert (await client.threads.get_state(thread_id))["values"] == values
 
 
-async def test_a_delayed_run_lets_a_later_one_pass(client, thread_id):
-    late = await client.runs.create(thread_id, "steps", input={"log": ["late"]}, after_seconds=2)
+async def test_a_delayed_run_lets_a_later_one_pass(full_server, client, thread_id):
+    late = await client.runs.create(thread_id, "steps", input={"log": ["late"]}, after_seconds=3600)
     await client.runs.wait(thread_id, "steps", input={"log": ["soon"]})
-    values = await client.runs.join(thread_id, late["run_id"])
+    full_server.query("UPDATE runs SET not_before = not_before - 3600 WHERE id = ?", late["run_id"])
 
-    assert values["log"][::3] == ["soon", "late"]
+    assert (await client.runs.join(thread_id, late["run_id"]))["log"][::3] == ["soon", "late"]
+
+
+async def test_a_delayed_run_waits_out_its_delay(client, thread_id):
+    late = await client.runs.create(thread_id, "steps", input={}, after_seconds=2)
+    await client.runs.join(thread_id, late["run_id"])
+
     ended = (await client.runs.get(thread_id, late["run_id"]))["updated_at"]
     assert (datetime.fromisoformat(ended) - datetime.fromisoformat(late["created_at"])).total_seconds() >= 2
 

@@ -7,6 +7,7 @@ import httpx
 import pytest
 import websockets
 
+from tests.patience import PATIENCE
 from tests.server.langgraph.apps import ROUTES, events, sdk
 from tests.server.langgraph.thread_streams import command, connected, joined, subscribed
 from tests.serving import Server, write_app
@@ -56,7 +57,7 @@ def server(tmp_path_factory, scripted):
 
 async def run(server, thread_id, graph="steps", headers=TOKEN):
     body = {"assistant_id": graph, "input": {}, "if_not_exists": "create"}
-    async with httpx.AsyncClient(headers=headers, timeout=60) as http:
+    async with httpx.AsyncClient(headers=headers) as http:
         (await http.post(f"{server.url}/langgraph/threads/{thread_id}/runs/wait", json=body)).raise_for_status()
     return thread_id
 
@@ -130,7 +131,7 @@ async def test_a_stream_takes_up_no_run_once_its_token_has_been_replaced(server)
         (server.root / "token").write_text("second")
         try:
             await run(server, thread_id, headers={"authorization": "Bearer second"})
-            await asyncio.wait_for(stream.reading, 30)
+            await asyncio.wait_for(stream.reading, PATIENCE)
             assert await socket.closed() == 4401
         finally:
             (server.root / "token").write_text("first")

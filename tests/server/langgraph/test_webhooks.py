@@ -150,7 +150,7 @@ async def test_the_pauses_grow_and_the_tenth_try_is_the_last(client, server, rec
     await settled(server)
 
     assert len(calls) == 2
-    assert f"The webhook of run {own[0]} is given up after 10 tries" in server.log
+    await until(lambda: f"The webhook of run {own[0]} is given up after 10 tries" in server.log)
 
 
 async def test_https_needs_a_certificate_for_the_host_and_a_delivery_outlives_a_crash(start_server, tmp_path):

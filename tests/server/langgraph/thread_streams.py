@@ -9,6 +9,7 @@ import httpx
 import websockets
 
 from tests.client import read_events
+from tests.patience import PATIENCE
 from tests.serving import until
 
 CHANNELS = ["values", "updates", "messages", "tools", "lifecycle", "input", "checkpoints", "tasks", "custom"]
@@ -46,7 +47,7 @@ class Stream:
             assert count >= runs or not self.reading.done(), (self.pairs, self.reading.exception())
             return count >= runs
 
-        await until(has_ended, 60)
+        await until(has_ended)
         return self
 
 
@@ -67,7 +68,7 @@ class Socket(Stream):
     async def exchange(self, frame):
         await self._connection.send(frame)
         reply = asyncio.create_task(self._replies.get())
-        await asyncio.wait([reply, self.reading], timeout=60, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([reply, self.reading], timeout=PATIENCE, return_when=asyncio.FIRST_COMPLETED)
         assert not reply.cancel(), f"No reply. The close code is {self._connection.close_code}."
         return reply.result()
 
@@ -78,7 +79,7 @@ class Socket(Stream):
         return await self.command("subscription.subscribe", channels=channels, **filters)
 
     async def closed(self):
-        await asyncio.wait_for(self.reading, 60)
+        await asyncio.wait_for(self.reading, PATIENCE)
         return self._connection.close_code
 
 
@@ -98,7 +99,7 @@ def _path(thread_id):
 @asynccontextmanager
 async def _opened(server, method, path, **options):
     async with (
-        httpx.AsyncClient(base_url=f"{server.url}/langgraph", timeout=60) as http,
+        httpx.AsyncClient(base_url=f"{server.url}/langgraph") as http,
         http.stream(method, path, **options) as response,
     ):
         stream = Stream(response.raise_for_status())
@@ -120,6 +121,6 @@ def joined(server, thread_id, modes="run_modes", headers=None):
 
 
 async def command(server, thread_id, method, headers=None, **params):
-    async with httpx.AsyncClient(base_url=f"{server.url}/langgraph", timeout=60, headers=headers) as http:
+    async with httpx.AsyncClient(base_url=f"{server.url}/langgraph", headers=headers) as http:
         response = await http.post(f"/threads/{thread_id}/commands", json={"id": 7, "method": method, "params": params})
     return response.raise_for_status().json()

@@ -21,14 +21,14 @@ def middleware(request):
 """
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def receiver():
     with Receiver() as receiver:
         yield receiver
         receiver.shutdown()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def server(tmp_path_factory, scripted, receiver):
     files = app_with(server="cors: {origins: [https://app.example]}")
     files |= {"src/thread_access.py": ACCESS, "src/middleware.py": MIDDLEWARE}
@@ -43,14 +43,14 @@ def server(tmp_path_factory, scripted, receiver):
     assert "Traceback" not in server.log, server.log
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def site(server, scripted):
     site = Site(server, "Ticket/42", {"authorization": f"Bearer {TOKEN}"}).start(scripted)
     yield site
     site.stop()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def open_site(tmp_path_factory, scripted):
     """Its server has no token, and gives each link a host."""
     root = write_app(tmp_path_factory.mktemp("open"), app_with("previewUrl: 'http://*.preview.localhost'"))

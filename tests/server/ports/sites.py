@@ -37,7 +37,7 @@ class Site:
         return self
 
     def stop(self):
-        httpx.delete(self.server.url + thread_path(self.thread), headers=self.headers, trust_env=False, timeout=60)
+        httpx.delete(self.server.url + thread_path(self.thread), headers=self.headers, trust_env=False)
 
     def link(self, **options):
         return self._post("/previews", {"port": self.port, **options})["url"]
@@ -48,4 +48,4 @@ class Site:
 
     def _post(self, suffix, body):
         url = self.server.url + thread_path(self.thread) + suffix
-        return httpx.post(url, json=body, headers=self.headers, trust_env=False, timeout=60).raise_for_status().json()
+        return httpx.post(url, json=body, headers=self.headers, trust_env=False).raise_for_status().json()

@@ -8,6 +8,7 @@ from datetime import datetime
 import pytest
 
 from tests.client import code
+from tests.patience import PATIENCE
 from tests.server.ports.sites import Site, app_with
 from tests.server.ports.test_websocket import socket_to
 from tests.serving import Server, until, write_app
@@ -128,8 +129,8 @@ async def test_a_link_works_on_another_replica_whose_rules_and_shutdown_hold_for
 
         async with socket_to(site, f"{link}socket") as socket:
             first.process.send_signal(signal.SIGTERM)
-            await asyncio.wait_for(socket.wait_closed(), 30)
-        assert (socket.close_code, first.process.wait(30)) == (1001, 0)
+            await asyncio.wait_for(socket.wait_closed(), PATIENCE)
+        assert (socket.close_code, first.process.wait(PATIENCE)) == (1001, 0)
     finally:
         site.server = second
         site.stop()

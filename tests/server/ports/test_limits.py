@@ -8,6 +8,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from tests.client import Client, code
+from tests.patience import PATIENCE
 from tests.server.hosting.test_embedded import TOKEN, mounted, served, variables  # noqa: F401
 from tests.server.ports.sites import Site, app_with
 from tests.server.ports.test_websocket import socket_to
@@ -51,7 +52,8 @@ async def test_links_and_redirects_keep_the_prefix_and_a_caller_wakes_only_so_ma
     for first, second in ((f"/agents{one.path}/", f"/agents{two.path}/"), (await link(two), await link(three))):
         moved = await api.post(f"{first}say", content="HTTP/1.1 303 Go\r\nLocation: /next\r\n\r\n")
         assert moved.headers["location"] == f"{first}next"
-        refused = await api.get(second)
+        async with api.stream("GET", f"{first}events"):
+            refused = await api.get(second)
         assert (code(refused), "too_many_sandboxes" in refused.text) == ((503, "sandbox_unavailable"), True)
 
 
@@ -75,7 +77,7 @@ async def test_a_server_that_does_not_read_loses_its_connection(embedded, monkey
     start, api = embedded
     site = await start("one")
 
-    async with asyncio.timeout(10):
+    async with asyncio.timeout(PATIENCE):
         refused = await api.post(f"/agents{site.path}/deaf", content=bytes(32 << 20))
         assert (code(refused), "read nothing" in refused.text) == ((502, "port_unreachable"), True)
         async with socket_to(site, f"{site.path}/socket?deaf", compression=None) as socket:

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import random
+from contextlib import suppress
 
 import pytest
 from websockets.asyncio.client import connect
@@ -91,7 +92,8 @@ async def test_a_client_cannot_fill_the_memory_with_frames_that_are_no_message(s
     async with socket_to(site, f"{site.link()}socket", {}, close_timeout=0) as socket:
         socket.transport.pause_reading()
         socket.transport.write(first + frames * 24)
-        async with asyncio.timeout(10):
+        # Before uvicorn's unanswered ping would close it, at 40 s.
+        async with asyncio.timeout(35):
             while not socket.transport.is_closing():
                 socket.transport.write(frames[: len(frames) // 1000])
                 await asyncio.sleep(0.05)
@@ -99,9 +101,13 @@ async def test_a_client_cannot_fill_the_memory_with_frames_that_are_no_message(s
 
 
 async def test_an_open_socket_ends_with_its_link(site):
-    link = site.link(expiresIn=2)
-    async with socket_to(site, f"{link}socket", {}) as socket:
-        await socket.wait_closed()
+    # On a busy machine, a brief link can expire before its socket is open.
+    for seconds in (2, 8, 32):
+        link = site.link(expiresIn=seconds)
+        with suppress(InvalidStatus):
+            socket = await socket_to(site, f"{link}socket", {})
+            break
+    await socket.wait_closed()
 
     assert (socket.close_code, "expired" in socket.close_reason) == (1001, True)
     assert await refusal(site, f"{link}socket", {}) == (401, "unauthorized")

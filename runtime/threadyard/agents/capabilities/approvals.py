@@ -18,8 +18,9 @@ from threadyard.agents.tools.authored import validated
 from threadyard.agents.tools.constraints import judge, takes_context
 from threadyard.agents.tools.context import context_for
 from threadyard.agents.tools.gated import GatedFiles
-from threadyard.agents.tools.scope import FILE_TOOLS, origin_of
+from threadyard.agents.tools.scope import FILE_TOOLS, is_named, origin_of
 from threadyard.agents.tools.signatures import InvalidArguments, Validated
+from threadyard.loading.agent import Approve
 from threadyard.permissions import PermissionDenied
 from threadyard.permissions.policy import PathKey
 from threadyard.sandbox.protocol import SandboxError
@@ -63,44 +64,49 @@ class Approvals(Middleware):
         """Put an edit to writeFile's constraint, as the call that would leave the same file."""
         if "writeFile" not in self._constraints:
             return
-        if await self._asks(run, "writeFile", {"path": path, "content": content.decode(errors="replace")}):
-            await self._ask(run, "editFile", ["writeFile"], edit)
+        if ask := await self._asks(run, "writeFile", {"path": path, "content": content.decode(errors="replace")}):
+            await self._ask(run, "editFile", {"writeFile": ask}, edit)
 
     async def _cleared(self, request: ToolCallRequest, tool: BaseTool) -> ToolCallRequest:
         setup, run, call = self._setup, context_of(request), request.tool_call
         names = (tool.name, *setup.bases_of(tool.name))
+        approve = setup.agent.tools.approve
         for name in names:
             run.gate.screen_tool(name)
-        if not any(name in self._constraints or name in setup.agent.tools.approve for name in names):
+        if not any(name in self._constraints or is_named(setup, name, approve) for name in names):
             return request
 
         arguments = validated(tool, call["args"])
         if later := tool.name not in setup.route.tools and _LATER_ARGUMENTS.get(tool.name):
             arguments = {name: value for name, value in arguments.items() if value is not None or name not in later}
-        asking = []
+        asking: dict[str, Approve] = {}
         for name in names:
             if name not in self._constraints:
-                ask = name in setup.agent.tools.approve and not await self._has_own_gate(run, name, arguments)
+                is_needed = is_named(setup, name, approve) and not await self._has_own_gate(run, name, arguments)
+                ask = Approve() if is_needed else None
             elif name == tool.name:
                 ask = await self._asks(run, name, arguments)
             else:
                 # That of writeFile needs the new content, so the tool calls `clear_write`.
-                ask = name != "writeFile" and await self._asks(run, name, {"path": arguments["path"]})
-            asking += [name] if ask else []
+                ask = None if name == "writeFile" else await self._asks(run, name, {"path": arguments["path"]})
+            asking |= {name: ask} if ask else {}
         await self._ask(run, tool.name, asking, arguments)
         return request.override(tool_call={**call, "args": arguments}) if isinstance(arguments, Validated) else request
 
-    async def _asks(self, run: RunContext, name: str, arguments: Mapping[str, object]) -> bool:
-        """Whether a tool's constraint wants a person's approval. Raises if it denies the call."""
+    async def _asks(self, run: RunContext, name: str, arguments: Mapping[str, object]) -> Approve | None:
+        """The approval that a tool's constraint wants, if any. Raises if it denies the call."""
         context = context_for(run, self._setup.route, self._setup.app, "constraint")
-        if isinstance(verdict := await judge(self._constraints[name], dict(arguments), context), str):
+        if isinstance(verdict := await judge(self._constraints[name], name, dict(arguments), context), str):
             raise PermissionDenied(verdict)
-        return verdict is not True
+        return None if verdict is True else verdict
 
-    async def _ask(self, run: RunContext, tool: str, names: Sequence[str], arguments: Mapping[str, object]) -> None:
-        if names:
-            origins = {name: origin_of(self._setup.route, name) for name in names}
-            await run.gate.tool_as(tool, origins, to_jsonable_python(arguments, fallback=str))
+    async def _ask(
+        self, run: RunContext, tool: str, asking: Mapping[str, Approve], arguments: Mapping[str, object]
+    ) -> None:
+        if asking:
+            origins = {name: origin_of(self._setup, name) for name in asking}
+            reason = " ".join(str(each.reason) for each in asking.values() if each.reason)
+            await run.gate.tool_as(tool, origins, to_jsonable_python(arguments, fallback=str), reason)
 
     def _operations(self, name: str) -> Sequence[PathKey]:
         """What a built-in tool does with its path."""

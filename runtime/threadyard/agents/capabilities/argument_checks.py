@@ -5,6 +5,7 @@ from langchain.agents.middleware import ToolCallRequest
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, failure
 from threadyard.agents.setup import Setup
 from threadyard.agents.tools.accepted_arguments import AcceptedArguments, UnknownArguments
+from threadyard.agents.tools.mcp.tool import McpTool
 
 
 class ArgumentChecks(Middleware):
@@ -14,7 +15,8 @@ class ArgumentChecks(Middleware):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolReply:
         if (tool := request.tool) is None:
             return await handler(request)
-        if tool.name not in self._accepted:
+        # An MCP server may change a tool.
+        if tool.name not in self._accepted or isinstance(tool, McpTool):
             self._accepted[tool.name] = AcceptedArguments.of(tool)
         try:
             arguments = self._accepted[tool.name].fit(request.tool_call["args"])

@@ -1,6 +1,7 @@
 """Run the app's own tools. A call is recorded before it starts, so that a crash never makes it run twice unseen."""
 
 import asyncio
+from functools import partial
 
 from langchain.agents.middleware import ToolCallRequest
 from langgraph.errors import GraphBubbleUp, GraphDrained
@@ -29,17 +30,7 @@ class AuthoredTools(Middleware):
             return await handler(request)
         if is_idempotent(authored.target):
             return await self._call(request, handler)
-        run = context_of(request)
-        key = step_key(run, "call")
-        if not await run.workspace.record_call(key):
-            return failure(request, _UNKNOWN)
-        try:
-            return await self._call(request, handler)
-        except GraphBubbleUp as pause:
-            # A drain can stop a graph inside the tool. That is no reason to do the tool's earlier work again.
-            if not isinstance(pause, GraphDrained):
-                await run.workspace.release_call(key)
-            raise
+        return await at_most_once(request, partial(self._call, handler=handler))
 
     async def _call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolReply:
         call, context = request.tool_call, context_for(context_of(request), self._route, self._app)
@@ -54,6 +45,21 @@ class AuthoredTools(Middleware):
             if (task := asyncio.current_task()) is None or task.cancelling():
                 raise
             return failure(request, "CancelledError: something that the tool waited for was cancelled.")
+
+
+async def at_most_once(request: ToolCallRequest, handler: ToolHandler) -> ToolReply:
+    """Make a call, unless an earlier owner of the run has started it."""
+    run = context_of(request)
+    key = step_key(run, "call")
+    if not await run.workspace.record_call(key):
+        return failure(request, _UNKNOWN)
+    try:
+        return await handler(request)
+    except GraphBubbleUp as pause:
+        # A drain can stop a graph inside the tool. That is no reason to do the tool's earlier work again.
+        if not isinstance(pause, GraphDrained):
+            await run.workspace.release_call(key)
+        raise
 
 
 def capability(setup: Setup) -> Middleware | None:

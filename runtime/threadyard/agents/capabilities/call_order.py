@@ -5,7 +5,6 @@ crash could make the next owner run one of them again, after the calls that foll
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NoReturn
 
 from langchain.agents.middleware import ToolCallRequest
@@ -16,14 +15,10 @@ from langgraph.types import Command
 from threadyard.agents.capabilities.approvals import Approvals
 from threadyard.agents.middleware import Middleware, ToolHandler, ToolReply, failure
 from threadyard.agents.setup import Setup
-from threadyard.agents.tools.authored import tools_of
-from threadyard.agents.tools.workspace_use import Use, use_of
-from threadyard.errors import StartupError
+from threadyard.agents.tools.workspace_use import Use, Uses
 from threadyard.storage.history.checkpointer import Checkpointer
 from threadyard.storage.history.stored_results import Outcome
 
-_BUILT_IN = {"runBash": Use.CHANGES, "writeFile": Use.CHANGES, "readFile": Use.READS, "listDir": Use.READS}
-_BUILT_IN |= {"editFile": Use.CHANGES, "searchFiles": Use.READS, "findFiles": Use.READS}
 _NOT_RUN = "The call was not run: the result of an earlier call could not be stored. Check its work, and call again."
 
 
@@ -32,23 +27,20 @@ def waits_for(uses: Sequence[Use], position: int) -> list[int]:
 
 
 class CallOrder(Middleware):
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, *, asks_ahead: bool = True) -> None:
+        """Without `asks_ahead`, a call that follows a paused one is passed on, for an inner CallOrder to pause."""
+        self._asks_ahead = asks_ahead
         self._approvals = Approvals(setup)
-        uses = {name: use for name, use in _BUILT_IN.items() if setup.offers(name)}
-        # The capability that offers the authored tools reports their faults.
-        with suppress(StartupError):
-            denied = setup.agent.tools.deny
-            uses |= {name: use_of(tool) for name, tool in tools_of(setup.route).items() if name not in denied}
-        self._uses = {name: use for name, use in uses.items() if use is not Use.NONE}
+        self._use = Uses(setup).of
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolReply:
         config, task = request.runtime.config, request.runtime.execution_info
         checkpointer = config.get("configurable", {}).get("__pregel_checkpointer")
         # Another server's checkpointer comes with no workspace.
-        if request.tool_call["name"] not in self._uses or task is None or not isinstance(checkpointer, Checkpointer):
+        if not self._use(request.tool_call["name"]) or task is None or not isinstance(checkpointer, Checkpointer):
             return await handler(request)
         calls = next(each for each in reversed(request.state["messages"]) if isinstance(each, AIMessage)).tool_calls
-        uses = [self._uses.get(call["name"], Use.NONE) for call in calls]
+        uses = [self._use(call["name"]) for call in calls]
         position = [call["id"] for call in calls].index(request.tool_call["id"])
         results, step = checkpointer.results, task.checkpoint_id
         try:
@@ -57,7 +49,7 @@ class CallOrder(Middleware):
                 return failure(request, _NOT_RUN)
             if Outcome.STOPPED in earlier:
                 raise GraphDrained("an earlier call of the step was stopped")
-            if Outcome.PAUSED in earlier:
+            if Outcome.PAUSED in earlier and self._asks_ahead:
                 await self._pause_too(request)
             reply = await handler(request)
         except GraphBubbleUp as stop:

@@ -4,15 +4,15 @@ import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import takewhile
 from typing import Annotated, Any, Literal, NotRequired, cast
 
 from langchain.agents.middleware import AgentState, ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import OmitFromInput
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import BaseTool, ToolRuntime, tool
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
-from markdown_it import MarkdownIt
 from pydantic import BaseModel, Field, JsonValue
 
 from threadyard.agents.context import RunContext
@@ -52,7 +52,6 @@ class PlanState(AgentState[Any]):
     todos: NotRequired[Annotated[list[JsonObject] | None, OmitFromInput, _replace]]
 
 
-@tool("writeTodos")
 async def write_todos(
     todos: Annotated[list[Todo], "The whole plan, in order."], runtime: ToolRuntime[RunContext]
 ) -> Command[Any]:
@@ -65,11 +64,17 @@ async def write_todos(
     return Command(update={"todos": plan, "messages": [result]})
 
 
+@cache
+def _tools() -> tuple[BaseTool, ...]:
+    """Made at its first use, since its schema is slow to build."""
+    return (tool("writeTodos")(write_todos),)
+
+
 class Planning(Middleware):
     state_schema = PlanState
-    tools = (write_todos,)
 
     def __init__(self, seed: Sequence[Todo]) -> None:
+        self.tools = _tools()
         self._seed = seed
 
     async def awrap_model_call(
@@ -89,6 +94,8 @@ def _with_plan(request: ModelRequest[RunContext], todos: Sequence[JsonObject]) -
 
 def checklist(markdown: str) -> Iterator[Todo]:
     """The items that have a box and some text, at any depth."""
+    from markdown_it import MarkdownIt
+
     lines = markdown.replace("\N{NO-BREAK SPACE}", " ").split("\n")
     # The plan is flat, and Markdown would take an item that is indented too far for code or for prose.
     tokens = MarkdownIt("commonmark").parse("\n".join(line.lstrip() for line in lines))

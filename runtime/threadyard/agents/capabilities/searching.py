@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import accumulate, takewhile
 from typing import Annotated
 
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import BaseTool, ToolRuntime, tool
 
 from threadyard.agents.context import RunContext
 from threadyard.agents.middleware import Middleware
@@ -27,7 +28,6 @@ _Path = Annotated[str, "The folder to look in, relative to the workspace."]
 _GLOB = "Such as *.py, which matches at any depth, or src/**/*.{ts,tsx}."
 
 
-@tool("searchFiles")
 async def search_files(
     pattern: Annotated[str, "A regular expression for one line. Start it with (?i) to ignore case."],
     runtime: ToolRuntime[RunContext],
@@ -44,7 +44,6 @@ async def search_files(
     return _report(lines, "matches", matches.gap or walk.gap)
 
 
-@tool("findFiles")
 async def find_files(glob: Annotated[str, _GLOB], runtime: ToolRuntime[RunContext], path: _Path = ".") -> str:
     """Find files in the workspace by name, and return up to 200 paths."""
     walk = await _files(runtime.context, path, Glob(glob))
@@ -85,9 +84,15 @@ def _report(lines: Sequence[str], things: str, gap: str | None) -> str:
     return "\n".join([*lines[:count], *notes])
 
 
+@cache
+def _tools() -> tuple[BaseTool, ...]:
+    """Made at their first use, since their schemas are slow to build."""
+    return tool("searchFiles")(search_files), tool("findFiles")(find_files)
+
+
 class Searching(Middleware):
     def __init__(self, setup: Setup) -> None:
-        self.tools = [each for each in (search_files, find_files) if setup.offers(each.name)]
+        self.tools = [each for each in _tools() if setup.offers(each.name)]
 
 
 def capability(setup: Setup) -> Middleware | None:

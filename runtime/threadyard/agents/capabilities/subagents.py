@@ -4,10 +4,11 @@ LangGraph names a subgraph's checkpoints after the tool call that runs it. So wh
 pause or a takeover, the child goes on from where it was.
 """
 
+import json
 import logging
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, Literal, cast
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain.tools import ToolRuntime, tool
@@ -83,13 +84,19 @@ class Subagents(Middleware):
 
     async def _dispatch(self, name: str, text: str, runtime: ToolRuntime[RunContext]) -> str:
         if name not in self._setup.route.subagents:
-            raise ToolException(f"There is no subagent named {name}. The subagents are: {', '.join(self._offered)}.")
+            raise _refusal(
+                "subagent_not_found",
+                f"There is no subagent named {name}. The subagents are: {', '.join(self._offered)}.",
+            )
         route, metadata = self._route(name), runtime.config.get("metadata", {})
         child = Identity(
             call_id=runtime.tool_call_id or "", subagent=name, route_id=route.path, depth=metadata.get(_DEPTH, 0) + 1
         )
         if child["depth"] > MAX_DEPTH:
-            raise ToolException(f"{name} was not started: the maximum subagent depth is {MAX_DEPTH}. Do the work here.")
+            raise _refusal(
+                "subagent_too_deep",
+                f"{name} was not started: the maximum subagent depth is {MAX_DEPTH}. Do the work here.",
+            )
 
         assert runtime.execution_info is not None
         graph, dispatch = self._setup.subagent_graph(route), runtime.execution_info.task_id
@@ -98,7 +105,7 @@ class Subagents(Middleware):
             try:
                 await self._admit(child, text, runtime.context)
             except PermissionDenied as error:
-                raise ToolException(str(error)) from error
+                raise _refusal("delegation_denied", str(error)) from error
         config: RunnableConfig = {
             "metadata": {**metadata, _DEPTH: child["depth"], _DISPATCH: dispatch},
             "recursion_limit": step_limit(route),
@@ -114,11 +121,18 @@ class Subagents(Middleware):
             denial = rule.reason or "the delegation policy does not allow it."
             verdict = {"allow": True, "deny": denial, "approve": Approve(rule.reason)}[rule.action]
         else:
-            verdict = await judge(rule, text, context_for(run, setup.route, setup.app))
+            verdict = await judge(rule, name, text, context_for(run, setup.route, setup.app))
         if isinstance(verdict, Approve):
             await run.gate.subagent(setup.route.path, name, child["route_id"], text, verdict.reason, child["call_id"])
         elif verdict is not True:
-            raise ToolException(f"Delegation to {name} was denied: {verdict}")
+            raise _refusal("delegation_denied", f"Delegation to {name} was denied: {verdict}")
+
+
+def _refusal(
+    code: Literal["delegation_denied", "subagent_not_found", "subagent_too_deep"], reason: str
+) -> ToolException:
+    """The code comes first, where no text of a model's or an app's can be taken for it."""
+    return ToolException(f"[{code}] {reason}")
 
 
 async def _dispatch_so_far(graph: Graph, config: RunnableConfig) -> object:
@@ -155,7 +169,7 @@ async def _supervise(
 async def _converse(
     graph: Graph, text: str, config: RunnableConfig, run: RunContext, publish: Callable[[Event], None]
 ) -> str:
-    """Run the child, and return its final text.
+    """Run the child, and return its final text, or its typed answer as JSON.
 
     The checkpointer, its namespace and its durability come from the calling task.
     """
@@ -173,6 +187,8 @@ async def _converse(
                             publish(piece)
                 case "custom", Event() as event if not isinstance(event, Compaction):
                     publish(event)
+                case "values", {"structured_response": typed} if typed is not None:
+                    answer = json.dumps(typed, ensure_ascii=False, default=str)
                 case "values", {"messages": [*_, AIMessage() as message]}:
                     stop = record_of(message).get("stop_reason")
                     answer = str(message.text) + (f"\n\n[This answer was cut short: {stop}.]" if stop else "")

@@ -2,10 +2,11 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Annotated
 
 from langchain.agents.middleware import ToolCallRequest
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import BaseTool, ToolRuntime, tool
 from langchain_core.messages import ToolMessage
 from pydantic import Field, JsonValue
 
@@ -37,7 +38,6 @@ class CommandOutput(Value):
     shown: CommandResult = field(kw_only=True)
 
 
-@tool("runBash", response_format="content_and_artifact")
 async def run_bash(
     command: Annotated[str, "The command line."],
     runtime: ToolRuntime[RunContext],
@@ -63,7 +63,6 @@ def _as_json(result: CommandResult) -> JsonValue:
     return {"stdout": result.stdout, "stderr": result.stderr, "exitCode": result.exit_code}
 
 
-@tool("readFile", response_format="content_and_artifact")
 async def read_file(
     path: _Path,
     runtime: ToolRuntime[RunContext],
@@ -77,22 +76,32 @@ async def read_file(
     return [{"type": "text", "text": text}, attachment(found.media_type, found.base64)], Value(text)
 
 
-@tool("writeFile")
 async def write_file(path: _Path, content: Annotated[str, "The whole text."], runtime: ToolRuntime[RunContext]) -> str:
     """Create or replace a UTF-8 text file in the workspace, making its folders."""
     size = await GatedFiles(runtime.context).write(path, content)
     return f"wrote {size} bytes to {path}"
 
 
-@tool("listDir", response_format="content_and_artifact")
 async def list_dir(runtime: ToolRuntime[RunContext], path: _Path = ".") -> tuple[str, Value]:
     """List the names in a folder of the workspace."""
     names: JsonValue = [*await GatedFiles(runtime.context).list(path)]
     return json.dumps(names, ensure_ascii=False), Value(names)
 
 
+@cache
+def _tools() -> tuple[BaseTool, ...]:
+    """Made at their first use, since their schemas are slow to build."""
+    return (
+        tool("runBash", response_format="content_and_artifact")(run_bash),
+        tool("readFile", response_format="content_and_artifact")(read_file),
+        tool("writeFile")(write_file),
+        tool("listDir", response_format="content_and_artifact")(list_dir),
+    )
+
+
 class WorkspaceTools(Middleware):
-    tools = (run_bash, read_file, write_file, list_dir)
+    def __init__(self) -> None:
+        self.tools = _tools()
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolReply:
         try:

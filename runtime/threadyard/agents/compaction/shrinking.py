@@ -10,7 +10,7 @@ from threadyard.agents.compaction.sizes import Sizes
 from threadyard.agents.compaction.summaries import Writer, write
 from threadyard.agents.compaction.view import View, can_be_cleared, digest, shortened, shown
 from threadyard.agents.models.content import attachments_of, text_of
-from threadyard.agents.models.errors import is_transient
+from threadyard.agents.models.errors import BudgetSpent, is_transient
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +75,8 @@ class Shrinker:
             return view
         try:
             return self._with_summary(view, cut, await self._write(self.writers[0], view, cut))
+        except BudgetSpent:
+            raise
         except Exception as error:  # noqa: BLE001 - the turn can go on without a summary
             return self.given_up(view, cut, error)
 
@@ -136,6 +138,8 @@ class Shrinker:
         for writer in self.writers:
             try:
                 return self._with_summary(view, cut, await self._write(writer, view, cut))
+            except BudgetSpent:
+                raise
             except Exception as error:  # noqa: BLE001 - the next writer may succeed
                 passing = error if is_transient(error) else passing
                 log.warning("A summary could not be written: %s", self.describe(error))

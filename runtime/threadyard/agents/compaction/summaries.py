@@ -47,7 +47,7 @@ def writers(setup: Setup) -> list[Writer]:
         return [partial(_by_hook, summarize, retry), *own]
     if not config.enabled or not (config.model or config.provider):
         return own
-    spec = helper_of(setup.agent, config.model or setup.agent.model, config.provider)
+    spec = helper_of(setup.agent, config.model, config.provider)
     return [partial(_by_model, make_model(spec, "summarization.model"), retry), *own]
 
 
@@ -71,7 +71,9 @@ def hook(setup: Setup, name: str) -> Callable[..., Any] | None:
             inspect.signature(function).bind(*_HOOKS[name])
         except TypeError:
             call = f"{name}({', '.join(_HOOKS[name])})"
-            raise StartupError(f"src/summarization.py: {name} cannot be called as {call}. Define it so.") from None
+            raise StartupError(
+                f"src/summarization.py: {name} cannot be called as {call}. Define it so.", code="invalid_hook"
+            ) from None
     return function
 
 
@@ -105,7 +107,7 @@ async def _ask(model: Model, transcript: str, previous: str | None) -> str:
     earlier = f"{HEADING}{previous}\n\n" if previous else ""
     request = [SystemMessage(_INSTRUCTIONS), HumanMessage(f"{earlier}The conversation to summarize:\n\n{transcript}")]
     with silence_as_error():
-        reply = checked(await model.client.ainvoke(request), (), {})
+        reply = checked(await model.client.ainvoke(request), (), {}, reports_finish=model.reports_finish)
     if record_of(reply).get("stop_reason") in ("refusal", "content_filter") or not text_of(reply).strip():
         raise ValueError("the model wrote no summary")
     return text_of(reply)

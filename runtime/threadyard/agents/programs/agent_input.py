@@ -13,6 +13,7 @@ from langchain_core.messages import (
 )
 from pydantic import (
     AfterValidator,
+    AliasPath,
     BaseModel,
     Field,
     JsonValue,
@@ -60,6 +61,7 @@ class InputMessage(BaseModel):
     tool_call_id: str | None = None
     status: Literal["success", "error"] = "success"
     keeps_files: JsonValue = Field(None, alias=_KEEPS_FILES)
+    sent: str | None = Field(None, validation_alias=AliasPath("response_metadata", KEY, "sent"), max_length=64)
 
     @model_validator(mode="before")
     @classmethod
@@ -94,8 +96,9 @@ class InputMessage(BaseModel):
         fields = self.model_dump(include={"content", "id", "name"})
         match self.role:
             case "user":
-                metadata = {KEY: Record(keeps_files=True)} if self.keeps_files else {}
-                return HumanMessage(**fields, response_metadata=metadata)
+                marks = Record(keeps_files=bool(self.keeps_files), sent=self.sent or "")
+                record = {name: value for name, value in marks.items() if value}
+                return HumanMessage(**fields, response_metadata={KEY: record} if record else {})
             case "system":
                 return SystemMessage(**fields)
             case "assistant":

@@ -36,8 +36,6 @@ class Factory:
         self._function = function
         self._source = source
         self._arguments = dict(_arguments(function, source))
-        inner = inspect.unwrap(function)
-        self._is_async = inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner)
 
     @asynccontextmanager
     async def graph(self, request: GraphRequest) -> AsyncIterator[Pregel[Any, Any, Any, Any]]:
@@ -57,17 +55,24 @@ class Factory:
 
     async def _make(self, request: GraphRequest, stack: AsyncExitStack) -> object:
         given = {parameter: argument(request) for parameter, argument in self._arguments.items()}
-        call = partial(
+        return await make(
             self._function,
+            stack,
             *(value for each, value in given.items() if each.kind is each.POSITIONAL_ONLY),
             **{each.name: value for each, value in given.items() if each.kind is not each.POSITIONAL_ONLY},
         )
-        made = call() if self._is_async else await _hold(stack, _in_thread(call))
-        if inspect.isawaitable(made):
-            made = await made
-        if isinstance(made, AbstractContextManager):
-            made = _in_thread(partial(lambda manager: manager, made))
-        return await _hold(stack, made) if isinstance(made, AbstractAsyncContextManager) else made
+
+
+async def make(function: Callable[..., object], stack: AsyncExitStack, /, *args: object, **kwargs: object) -> object:
+    """What a factory makes. If it gives a context manager, that is entered, and left with the stack."""
+    call, inner = partial(function, *args, **kwargs), inspect.unwrap(function)
+    is_async = inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner)
+    made = call() if is_async else await _hold(stack, _in_thread(call))
+    if inspect.isawaitable(made):
+        made = await made
+    if isinstance(made, AbstractContextManager):
+        made = _in_thread(partial(lambda manager: manager, made))
+    return await _hold(stack, made) if isinstance(made, AbstractAsyncContextManager) else made
 
 
 async def _hold(stack: AsyncExitStack, manager: AbstractAsyncContextManager[object]) -> object:

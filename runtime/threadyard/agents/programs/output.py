@@ -1,7 +1,7 @@
 """Convert a graph's values to what JSON can hold. Messages are left as they are, for the server to write."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -13,10 +13,10 @@ from threadyard.agents.surrogates import without_surrogates
 _MOST_BITS = 14_000
 
 
-def visible(values: object) -> object:
+def visible(values: object, hidden: Collection[str] = ()) -> object:
     """A state without its private keys. What has no JSON form is shown by its type, so that the rest can be read."""
     if isinstance(values, Mapping):
-        values = {key: value for key, value in values.items() if not str(key).startswith("_")}
+        values = {key: value for key, value in values.items() if not str(key).startswith("_") and key not in hidden}
     return jsonable(values, fallback=_by_type)
 
 

@@ -45,6 +45,8 @@ class Program:
     """What the graph's nodes find in `runtime.context`."""
     full_access: bool = False
     """Clients of the LangGraph API see and set all of the graph's state, config and context."""
+    may_use_workspace: bool = False
+    """Whether a run wakes its thread's sleeping sandbox as it starts."""
     factory: Callable[[GraphRequest], AbstractAsyncContextManager["Program"]] | None = None
     """Makes the program anew for each run and each read."""
 

@@ -11,6 +11,8 @@ from pydantic import AliasChoices, AliasPath, BaseModel, v1
 
 from threadyard.agents.tools.authored import FunctionTool, function_of, validated
 from threadyard.agents.tools.json_text import Schema, decode_json_text
+from threadyard.agents.tools.mcp.schemas import argument_names, outline
+from threadyard.agents.tools.mcp.tool import McpTool
 from threadyard.agents.tools.signatures import InvalidArguments
 
 _MOST_NAMED = 20
@@ -33,6 +35,8 @@ class AcceptedArguments:
 
     @classmethod
     def of(cls, tool: BaseTool) -> "AcceptedArguments":
+        if isinstance(tool, McpTool):
+            return cls(tool, outline(tool.parameters), argument_names(tool.parameters))
         shown = tool.tool_call_schema
         if not isinstance(shown, dict):
             shown = shown.model_json_schema() if issubclass(shown, BaseModel) else shown.schema()

@@ -13,9 +13,10 @@ from pydantic_core import to_jsonable_python
 from threadyard.agents.middleware import Value
 from threadyard.agents.surrogates import without_surrogates
 from threadyard.agents.tools.functions import fitted, in_thread, invoke, no_exit
+from threadyard.agents.tools.mcp.tool import McpTool
 from threadyard.agents.tools.signatures import InvalidArguments, Signature, read_signature
 from threadyard.context import Context, using
-from threadyard.errors import StartupError, noting
+from threadyard.errors import StartupError, coded, noting
 from threadyard.loading.route import AuthoredTool, Route
 
 
@@ -47,6 +48,7 @@ def tools_of(route: Route) -> dict[str, BaseTool]:
     return tools
 
 
+@coded("invalid_tool")
 def prepare(authored: AuthoredTool) -> BaseTool:
     name, target = authored.name, authored.target
     if isinstance(target, BaseTool):
@@ -79,6 +81,8 @@ def validated(tool: BaseTool, arguments: Mapping[str, object]) -> Mapping[str, o
     """A model's arguments as the tool will get them: converted, and with their defaults."""
     if isinstance(tool, FunctionTool):
         return tool.signature.validate(arguments)
+    if isinstance(tool, McpTool):
+        return tool.validated(arguments)
     schema = tool.get_input_schema()
     if isinstance(tool.args_schema, dict) or not issubclass(schema, BaseModel):
         return arguments

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from threadyard.agents.context import RunContext, step_key
+from threadyard.permissions import PermissionDenied
 from threadyard.permissions.policy import PathKey
 from threadyard.sandbox.files import check_names_file
 from threadyard.sandbox.protocol import CommandResult, FileError
@@ -99,5 +100,9 @@ class GatedCommands:
         if timeout is not None and not timeout > 0:
             raise ValueError(f"timeout is {timeout}. It must be more than 0 seconds.")
         limit, key = self._run.workspace.timeout_for(timeout), self._keys.next(command)
-        await self._run.gate.command(command)
+        try:
+            await self._run.gate.command(command)
+        except PermissionDenied:
+            await self._run.workspace.trail.record("command.refused", {"command": command}, key)
+            raise
         return await self._run.workspace.run(key, command, limit)

@@ -7,11 +7,15 @@ would make it do its earlier work twice. And to count every tool that has a cont
 import ast
 import inspect
 from collections.abc import Collection
+from contextlib import suppress
 from enum import IntEnum
 
 from langchain_core.tools import BaseTool
 
-from threadyard.agents.tools.authored import FunctionTool, function_of
+from threadyard.agents.setup import Setup
+from threadyard.agents.tools.authored import FunctionTool, function_of, tools_of
+from threadyard.agents.tools.scope import server_of
+from threadyard.errors import StartupError
 
 _READING = ("read_text", "read_bytes", "list")
 
@@ -23,6 +27,34 @@ class Use(IntEnum):
 
     def conflicts_with(self, other: "Use") -> bool:
         return Use.NONE not in (self, other) and Use.CHANGES in (self, other)
+
+
+_BUILT_IN = {"runBash": Use.CHANGES, "writeFile": Use.CHANGES, "readFile": Use.READS, "listDir": Use.READS}
+_BUILT_IN |= {"editFile": Use.CHANGES, "searchFiles": Use.READS, "findFiles": Use.READS}
+
+
+class Uses:
+    """How each tool of an agent uses the workspace."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        uses = {name: use for name, use in _BUILT_IN.items() if setup.offers(name)}
+        # The capability that offers the authored tools reports their faults.
+        with suppress(StartupError):
+            denied = setup.agent.tools.deny
+            uses |= {name: use_of(tool) for name, tool in tools_of(setup.route).items() if name not in denied}
+        self._uses = {name: use for name, use in uses.items() if use is not Use.NONE}
+
+    @property
+    def names(self) -> Collection[str]:
+        """The tools that use it, but for those of MCP servers."""
+        return self._uses.keys()
+
+    def of(self, tool: str) -> Use:
+        # A server's own word that a tool only reads is not taken.
+        if (server := server_of(self._setup, tool)) and self._setup.agent.mcp_servers[server].command:
+            return Use.CHANGES
+        return self._uses.get(tool, Use.NONE)
 
 
 def use_of(tool: BaseTool) -> Use:

@@ -5,11 +5,13 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import NO_WRITES, NULL_TASK_ID
+from langgraph.channels import BinaryOperatorAggregate
 from langgraph.checkpoint.base import CheckpointTuple, empty_checkpoint
 from langgraph.pregel._checkpoint import achannels_from_checkpoint
-from langgraph.types import Command, Send
+from langgraph.types import Command, Overwrite, Send
 from pydantic import JsonValue
 
+from threadyard.agents.capabilities.state import UNCHANGED, StateField
 from threadyard.agents.programs.program import Program
 from threadyard.storage import options as stored
 from threadyard.storage.admission import RunRequest
@@ -37,7 +39,18 @@ def input_of(program: Program, run: Run | RunRequest) -> object:
     if not has_input(program, run):
         return None
     is_wrapped = run.options is not None and program.full_access and run.input.keys() == {ROOT}
-    return run.input[ROOT] if is_wrapped else program.prepare(run.input)
+    if is_wrapped:
+        return run.input[ROOT]
+    given = program.prepare(run.input)
+    return _replacing(program, given) if run.caller.front_end and isinstance(given, dict) else given
+
+
+def _replacing(program: Program, given: dict[str, object]) -> dict[str, object]:
+    """An AG-UI client sends a field's whole value, which a reducer would add to what the field has."""
+    channels = program.compiled.channels if program.compiled else {}
+    reduced = {key for key in given if isinstance(channels.get(key), BinaryOperatorAggregate | StateField)}
+    changed = {key for key in reduced - {"messages"} if given[key] is not UNCHANGED}
+    return {key: Overwrite(value) if key in changed else value for key, value in given.items()}
 
 
 async def graph_input(program: Program, run: Run, checkpointer: Checkpointer, config: RunnableConfig) -> object:

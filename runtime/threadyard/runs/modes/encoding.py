@@ -54,7 +54,11 @@ class Encoder:
     def _plain(self, value: object) -> object:
         """One level of a value that is not JSON's own."""
         match value:
-            case BaseMessage() if not self._full_access:
+            case BaseMessage() if self._full_access:
+                # As `dict(value)`, which is several times slower, and this runs for every token.
+                own = {name: field for name, field in vars(value).items() if name[0] != "_"}
+                return own | (value.model_extra or {})
+            case BaseMessage():
                 public = {name: field for name, field in value if name in _PUBLIC_FIELDS}
                 return {**public, "additional_kwargs": {}, "response_metadata": {}}
             case Interrupt(response_schema=dict(schema)):
@@ -72,7 +76,7 @@ class Encoder:
 
 def _opened(value: object) -> object:
     match value:
-        case BaseMessage() | Mapping():
+        case Mapping():
             return dict(value)
         case BaseModel():
             return _dumped(value)

@@ -56,6 +56,10 @@ class ModeLog:
     def is_read(self) -> bool:
         return bool(self._readers)
 
+    def has_tokens(self) -> bool:
+        """Whether one of the modes shows each token."""
+        return bool(self.modes) and any(mode.startswith(("messages", "protocol")) for mode in self.modes)
+
     def request(self, modes: Collection[str], *, subgraphs: bool = False) -> None:
         self.modes.update(modes)
         self.subgraphs |= subgraphs
@@ -63,7 +67,8 @@ class ModeLog:
     def append(self, mode: str, name: str, namespace: tuple[str, ...], data: bytes) -> None:
         self.count += 1
         self.written.add(mode)
-        self._entries.append(Entry(self.count, mode, name, namespace, data))
+        # A copy, since what orjson returns keeps its whole buffer, which is 4 KiB at least and ten times as long.
+        self._entries.append(Entry(self.count, mode, name, namespace, bytes(memoryview(data))))
         self.size += _EVENT_BYTES + len(data)
         self._trim()
         self._wake()

@@ -18,6 +18,7 @@ from threadyard.storage.usage import Usage
 T = TypeVar("T")
 Omittable = Annotated[T | SkipJsonSchema[None], Field(exclude_if=lambda value: value is None)]
 """A field that is left out when it is None."""
+Title = Annotated[str | None, Field(max_length=256)]
 Content = str | list[dict[str, Any] | str]
 
 EVENTS = (
@@ -38,23 +39,28 @@ class PageQuery(BaseModel):
 
 class Thread(ResponseModel):
     thread_id: str
+    title: str | None
     created_at: Time
     updated_at: Time
     metadata: dict[str, Any]
     status: threads.ThreadStatus
     usage: Omittable[Usage] = None
     last_error: Omittable[str] = None
+    stamp: Omittable[dict[str, Any]] = None
 
     @classmethod
-    def of(cls, thread: threads.Thread) -> Self:
+    def of(cls, thread: threads.Thread, stamp: dict[str, Any] | None = None) -> Self:
+        """`stamp` is the thread's own, for a caller who may see it."""
         return cls(
             thread_id=thread.id,
+            title=thread.title,
             created_at=thread.created_at,
             updated_at=thread.updated_at,
             metadata={**thread.metadata, **({"parked_route": thread.pause.route} if thread.pause else {})},
             status=thread.status,
             usage=thread.usage if any(vars(thread.usage).values()) else None,
             last_error=thread.last_error or None,
+            stamp=stamp,
         )
 
 

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from threadyard.agents.events import Event, ToolOutput
+from threadyard.permissions import PermissionDenied
 from threadyard.runs.events.endings import Completed, Ending
 from threadyard.runs.events.feed import Feed
 from threadyard.sandbox.direct import KeyedCommand, run_unkeyed
@@ -20,7 +21,7 @@ from threadyard.sandbox.shell.files import unfit
 from threadyard.sandbox.shell.sandbox import MAX_COMMAND_BYTES
 from threadyard.server.api.file_errors import CHANGING, sandbox_errors
 from threadyard.server.api.frames import frame
-from threadyard.server.api.sandbox_use import gate_for, using
+from threadyard.server.api.sandbox_use import gate_for, trail_for, using
 from threadyard.server.auth import authorization
 from threadyard.server.http.disconnects import while_connected
 from threadyard.server.http.encoding import ResponseModel, UncachedJson
@@ -86,18 +87,23 @@ async def _admit(request: Request, thread_id: str, body: CommandBody, key: str |
     except SandboxError as error:
         raise ApiError(400, "invalid_request", str(error)) from None
     thread, caller = await authorization.sandbox_user(request, "thread.command", thread_id, create=True)
+    trail = trail_for(request, thread, caller.actor)
     with sandbox_errors(CHANGING):
-        (gate := gate_for(request, caller)).screen_tool("runBash")
-        await gate.command(body.command)
+        try:
+            (gate := gate_for(request, caller)).screen_tool("runBash")
+            await gate.command(body.command)
+        except PermissionDenied:
+            await trail.record("command.refused", {"command": body.command})
+            raise
     keyed = key and KeyedCommand(
-        services.database, Incarnation(thread.id, thread.incarnation), key, body.command, timeout
+        services.database, trail, Incarnation(thread.id, thread.incarnation), key, body.command, timeout
     )
     earlier = await keyed.find() if keyed else None
 
     async def work() -> CommandResult:
         slots: Slots = request.app.state.command_slots
         async with slots.hold(thread.incarnation), using(request, thread, caller, create=True) as sandbox:
-            return await (keyed.run(sandbox, earlier) if keyed else run_unkeyed(sandbox, body.command, timeout))
+            return await (keyed.run(sandbox, earlier) if keyed else run_unkeyed(sandbox, trail, body.command, timeout))
 
     return work
 

@@ -1,6 +1,6 @@
 """The endpoints that read a thread's workspace: nothing outside it, and nothing that is denied."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from pathlib import PurePosixPath
 from typing import Annotated
@@ -16,13 +16,17 @@ from threadyard.sandbox.protocol import FileMissing
 from threadyard.sandbox.service import ThreadSandbox
 from threadyard.sandbox.shell.transfer import Block
 from threadyard.server.api.file_errors import sandbox_errors
+from threadyard.server.api.sandbox_use import trail_for
 from threadyard.server.auth import authorization
+from threadyard.server.auth.actors import actor_of
 from threadyard.server.auth.guard import user_of
 from threadyard.server.http.downloads import Download
 from threadyard.server.http.encoding import Json, ResponseModel
 from threadyard.server.http.openapi import CONTENT, THREAD, describe
 from threadyard.server.http.requests import ThreadId
 from threadyard.server.http.slots import Limit, Slots
+from threadyard.storage.runs import Caller
+from threadyard.storage.threads import Thread
 
 # A backend lists names alone, so each takes a try of its own.
 _MOST_TOLD_APART = 100
@@ -58,7 +62,7 @@ async def get_sandbox(request: Request, thread_id: ThreadId) -> Response:
 @router.get("/{thread_id}/files", response_model=Folder, openapi_extra=describe(_FILE))
 async def list_files(request: Request, thread_id: ThreadId, given: PathQuery = "") -> Response:
     """The names in a folder of the workspace, and which of the first 100 are folders. It wakes the sandbox."""
-    async with _opened(request, thread_id, given, "listDir") as (sandbox, path):
+    async with _opened(request, thread_id, given, "listDir") as (_, sandbox, path):
         names = [*await sandbox.files.list(path)]
         folders = [name for name in names[:_MOST_TOLD_APART] if await _is_folder(sandbox.files, f"{path}/{name}")]
         return Json(Folder(names=names, folders=folders), headers=_PRIVATE)
@@ -71,9 +75,9 @@ async def read_file(request: Request, thread_id: ThreadId, given: PathQuery = ""
     @asynccontextmanager
     async def opening() -> AsyncIterator[tuple[str, AsyncIterator[Block]]]:
         async with (
-            _opened(request, thread_id, given, "readFile") as (sandbox, path),
+            _opened(request, thread_id, given, "readFile") as (thread, sandbox, path),
             transfer_slot(request, thread_id),
-            aclosing(transfer.download(sandbox, path)) as blocks,
+            await _recorded(request, thread, transfer.download(sandbox, path), path) as blocks,
         ):
             yield PurePosixPath(path).name, blocks
 
@@ -87,11 +91,12 @@ async def read_archive(request: Request, thread_id: ThreadId, given: PathQuery =
 
     @asynccontextmanager
     async def opening() -> AsyncIterator[tuple[str, AsyncIterator[Block]]]:
-        async with _opened(request, thread_id, given, "listDir", "readFile") as (sandbox, path):
+        async with _opened(request, thread_id, given, "listDir", "readFile") as (thread, sandbox, path):
             denied = await policy.denied_below(("listDir", "readFile"), given, path, sandbox.files.resolve)
+            tar = transfer.archive(sandbox, path, [*denied])
             async with (
                 transfer_slot(request, thread_id),
-                aclosing(transfer.archive(sandbox, path, [*denied])) as blocks,
+                await _recorded(request, thread, tar, path, archive=True) as blocks,
             ):
                 yield f"{PurePosixPath(path).name or 'workspace'}.tar", blocks
 
@@ -123,20 +128,28 @@ async def screen(request: Request, operation: PathKey, given: str, resolved: str
 @asynccontextmanager
 async def _opened(
     request: Request, thread_id: str, given: str, *operations: PathKey
-) -> AsyncIterator[tuple[ThreadSandbox, str]]:
+) -> AsyncIterator[tuple[Thread, ThreadSandbox, str]]:
     hide_path_from_traces()
     thread = await authorization.thread_for(request, "thread.files", thread_id)
-    if not thread.routes:
+    caller = await authorization.check_routes(request, thread) or Caller()
+    if not (thread.routes or authorization.administered(request)):
         # Its files were uploaded, or made by a command. So there is no route to ask the middleware about.
-        await authorization.callers_of(request).identify(request, None, {})
-    await authorization.check_routes(request, thread)
+        caller = await authorization.callers_of(request).identify(request, None, {})
     services = authorization.replica_of(request).services
     with sandbox_errors():
-        async with services.sandboxes.without_run(services.database, thread, read_only=True) as sandbox:
+        async with services.sandboxes.without_run(
+            services.database, thread, read_only=True, caller=caller.key, tenant=caller.tenant
+        ) as sandbox:
             path = await _within(sandbox.files, given or ".")
             for operation in operations:
                 await screen(request, operation, given, path, sandbox.files)
-            yield sandbox, path
+            yield thread, sandbox, path
+
+
+async def _recorded(
+    request: Request, thread: Thread, blocks: AsyncGenerator[Block], path: str, **details: object
+) -> AbstractAsyncContextManager[AsyncIterator[Block]]:
+    return aclosing(trail_for(request, thread, await actor_of(request, thread)).download(blocks, path, **details))
 
 
 async def _within(files: Filesystem, given: str) -> str:

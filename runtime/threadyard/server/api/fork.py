@@ -1,5 +1,7 @@
 """The endpoint that forks a thread."""
 
+from dataclasses import replace
+
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
@@ -35,7 +37,7 @@ async def fork_thread(request: Request, thread_id: ThreadId, body: Body[ForkBody
     """Make a new thread with a copy of the conversation and of the workspace. It is all or nothing."""
     source, caller = await authorization.sandbox_user(request, "thread.fork", thread_id)
     fork = await make_fork(Authorizer(request, "thread.fork"), source, caller, body)
-    return Thread.of(fork) if fork else Response(status_code=204)
+    return Thread.of(fork, await authorization.readable_stamp(request, fork)) if fork else Response(status_code=204)
 
 
 async def make_fork(
@@ -43,7 +45,7 @@ async def make_fork(
 ) -> threads.Thread | None:
     """None if the client has left."""
     request = authorizer.request
-    wanted = await _authorised(authorizer, source, body)
+    wanted = replace(await _authorised(authorizer, source, body), actor=caller.actor)
     making = authorization.replica_of(request).forks.make(
         wanted, caller.key, lambda fork: authorizer.require("update", fork.id, fork)
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from langchain_core.messages import ToolMessage
 
-from threadyard.agents.events import Custom, Event, Text, ToolResult
+from threadyard.agents.events import Custom, Event, FrontEndEvent, Text, ToolResult
 from threadyard.agents.subagent_events import SubagentToolResult
 from threadyard.runs.events.endings import Cancelled, Completed, Detached, Ended, Ending, Failed, Parked
 from threadyard.server.http.encoding import encode, uses_langchain_format
@@ -12,6 +12,10 @@ from threadyard.server.http.sse import named_frame
 
 
 def frame(event: Event | Ending) -> bytes:
+    if isinstance(event, FrontEndEvent):
+        return b""
+    if isinstance(event, Text):
+        return named_frame(event.kind, event.text)
     last = named_frame(*name_and_data(event))
     if not isinstance(event, Parked):
         return last

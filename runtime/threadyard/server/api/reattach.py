@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Request, Response
 from langgraph.types import StateSnapshot
 
-from threadyard.agents.events import Event, ToolCall, ToolOutput, ToolResult
+from threadyard.agents.events import Event, FrontEndEvent, ToolCall, ToolOutput, ToolResult
 from threadyard.runs.events.endings import Completed, Detached
 from threadyard.runs.events.feed import Feed
 from threadyard.runs.execution import Execution
@@ -31,7 +31,9 @@ _RETRY = b"retry: 2000\n\n"
 
 @router.get(
     "/{thread_id}/runs/stream",
-    openapi_extra=describe(CONTENT, events=f"{EVENTS} The first is state, unless Last-Event-ID is followed."),
+    openapi_extra=describe(
+        CONTENT, "run_elsewhere", events=f"{EVENTS} The first is state, unless Last-Event-ID is followed."
+    ),
 )
 async def reattach(
     request: Request, thread_id: ThreadId, last_id: Annotated[str | None, Header(alias="Last-Event-ID")] = None
@@ -84,7 +86,7 @@ def _live(execution: Execution, anchor: StateSnapshot | None) -> bytes:
         "resume": run.resumption is not None or has_input,
         **_anchored(anchor),
         "input": run.input,
-        "turn": None if turn is None else [_entry(event) for event in turn],
+        "turn": None if turn is None else [_entry(event) for event in turn if not isinstance(event, FrontEndEvent)],
         **({"turn_truncated": True} if turn is None else {}),
         "interrupts": [],
     }

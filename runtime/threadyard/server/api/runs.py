@@ -8,6 +8,7 @@ from pydantic import Field
 
 from threadyard.server.api.bodies import Omittable, PageQuery
 from threadyard.server.auth import authorization
+from threadyard.server.auth.actors import actor_of
 from threadyard.server.forwarding.state import routing_of
 from threadyard.server.http.encoding import ResponseModel, UncachedJson
 from threadyard.server.http.errors import ApiError
@@ -83,9 +84,10 @@ async def cancel_run_by_id(request: Request, thread_id: ThreadId, run_id: UUID) 
     """Cancel a run, whether it is queued or in flight, and give its record. One that has ended stays as it is."""
     thread = await authorization.thread_for(request, "thread.cancel", thread_id)
     run, replica = await _record(request, "thread.cancel", thread, run_id), authorization.replica_of(request)
+    by = await actor_of(request, thread)
     if thread.run_id == run.id:
-        await replica.cancel(thread, routing_of(request))
-    elif run.status in ("pending", "running") and not await replica.cancel_queued(thread, run.id):
+        await replica.cancel(thread, routing_of(request), by=by)
+    elif run.status in ("pending", "running") and not await replica.cancel_queued(thread, run.id, by=by):
         # It has started since the thread was read.
         raise NotOwner(None, thread.incarnation, run.id)
     return Run.of(thread, await _record(request, "thread.cancel", thread, run_id))

@@ -1,9 +1,10 @@
 """The endpoints about the server itself: its probes, its routes and its OpenAPI document."""
 
+import asyncio
 from typing import Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 
 from threadyard.server.auth.authorization import replica_of
 from threadyard.server.auth.guard import PROBES
@@ -37,12 +38,21 @@ async def ready(request: Request) -> Health:
 @router.get("/openapi.json", operation_id="describe", response_model=dict[str, Any])
 async def get_document(request: Request) -> Response:
     """Read this document."""
-    if (api := request.app).openapi_schema is None:
-        api.openapi_schema = derive_document(api, unguarded=PROBES)
-        schemas = api.openapi_schema["components"]["schemas"]
-        flat, langchain = schemas.pop("FlatMessage"), schemas.pop("LangChainMessage")
-        schemas["Message"] = langchain if uses_langchain_format() else flat
+    api = request.app
+    # FastAPI's caches fail two threads that derive it at once.
+    async with api.state.documenting:
+        if api.openapi_schema is None:
+            # It takes half a second, for which every stream would stand still.
+            api.openapi_schema = await asyncio.to_thread(_document, api)
     return Json({**api.openapi_schema, "servers": [{"url": quote(request.scope.get("root_path") or "/")}]})
+
+
+def _document(api: FastAPI) -> dict[str, Any]:
+    document = derive_document(api, unguarded=PROBES)
+    schemas = document["components"]["schemas"]
+    flat, langchain = schemas.pop("FlatMessage"), schemas.pop("LangChainMessage")
+    schemas["Message"] = langchain if uses_langchain_format() else flat
+    return document
 
 
 @router.get("/routes")

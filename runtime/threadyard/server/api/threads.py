@@ -11,9 +11,19 @@ from threadyard.runs.events.feed import Feed
 from threadyard.runs.state import read_state
 from threadyard.sandbox.protocol import SandboxError
 from threadyard.server import turns
-from threadyard.server.api.bodies import EVENTS, Output, PendingInterrupts, State, Thread, parked_body, pending_body
+from threadyard.server.api.bodies import (
+    EVENTS,
+    Output,
+    PendingInterrupts,
+    State,
+    Thread,
+    Title,
+    parked_body,
+    pending_body,
+)
 from threadyard.server.api.frames import frame
 from threadyard.server.auth import authorization
+from threadyard.server.auth.actors import actor_of
 from threadyard.server.forwarding.state import routing_of
 from threadyard.server.http.disconnects import while_connected
 from threadyard.server.http.encoding import Json, ResponseModel, UncachedJson
@@ -36,6 +46,7 @@ _RUN_EXAMPLE: JsonObject = {
 
 
 class ThreadBody(BaseModel, extra="forbid"):
+    title: Title = None
     metadata: JsonObject | None = None
 
 
@@ -126,13 +137,16 @@ async def stream_run(
 @router.post("", openapi_extra=describe(POLICY))
 async def create_thread(request: Request, body: Body[ThreadBody]) -> Thread:
     """Create a thread with an unguessable id."""
-    return Thread.of(await authorization.create_thread(request, body.metadata or {}))
+    thread = await authorization.create_thread(request, body.metadata or {}, body.title)
+    return Thread.of(thread, await authorization.readable_stamp(request, thread))
 
 
 @router.get("/{thread_id}", openapi_extra=describe(THREAD))
 async def get_thread(request: Request, thread_id: ThreadId) -> Thread:
-    """Read a thread's status and metadata."""
-    return Thread.of(await authorization.thread_for(request, "thread.get", thread_id))
+    """Read a thread's title, status and metadata."""
+    thread = await authorization.thread_for(request, "thread.get", thread_id)
+    stamp = await authorization.readable_stamp(request, thread)
+    return Thread.of(await authorization.with_readable_title(request, thread), stamp)
 
 
 @router.delete("/{thread_id}", status_code=204, openapi_extra=describe(POLICY, "invalid_thread_id sandbox_unavailable"))
@@ -162,7 +176,7 @@ async def cancel_run(request: Request, thread_id: ThreadId) -> Cancellation:
     if (meant := routing.run_id or thread.run_id) is None:
         raise ApiError(409, "no_run_in_flight", "The thread has no run to cancel.")
     if thread.run_id == meant:
-        await authorization.replica_of(request).cancel(thread, routing)
+        await authorization.replica_of(request).cancel(thread, routing, by=await actor_of(request, thread))
     return Cancellation(thread_id=thread.id)
 
 

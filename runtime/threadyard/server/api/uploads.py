@@ -17,7 +17,7 @@ from threadyard.sandbox.protocol import FileError
 from threadyard.sandbox.shell.files import MAX_PATH_BYTES, unfit
 from threadyard.server.api.file_errors import CHANGING, sandbox_errors
 from threadyard.server.api.files import hide_path_from_traces, is_outside, screen, transfer_slot
-from threadyard.server.api.sandbox_use import gate_for, using
+from threadyard.server.api.sandbox_use import gate_for, trail_for, using
 from threadyard.server.auth import authorization
 from threadyard.server.http import downloads
 from threadyard.server.http.encoding import ResponseModel
@@ -52,8 +52,10 @@ async def write_file(request: Request, thread_id: ThreadId, given: FilePath) -> 
     async with using(request, thread, caller, create=True) as sandbox:
         path = _inside(await sandbox.files.resolve(given))
         await screen(request, "writeFile", given, path, sandbox.files)
-        async with transfer_slot(request, thread_id):
-            return Uploaded(path=path, size=await transfer.upload(sandbox, path, _body(request)))
+        trail = trail_for(request, thread, caller.actor)
+        async with transfer_slot(request, thread_id), trail.file("upload", path) as details:
+            details["size"] = size = await transfer.upload(sandbox, path, _body(request))
+    return Uploaded(path=path, size=size)
 
 
 @router.delete("/{thread_id}/file", status_code=204, openapi_extra=describe(_CHANGE))
@@ -71,7 +73,8 @@ async def remove_file(request: Request, thread_id: ThreadId, given: FilePath, re
         # A rule for reading covers what its path links to, so to remove a link on the way would lift the rule.
         with suppress(FileError):
             await _screen_tree(request, _READS, given, await sandbox.files.resolve(path), sandbox.files)
-        await transfer.remove(sandbox, path, recursive=recursive)
+        async with trail_for(request, thread, caller.actor).file("remove", path, recursive=recursive or None):
+            await transfer.remove(sandbox, path, recursive=recursive)
     return Response(status_code=204)
 
 

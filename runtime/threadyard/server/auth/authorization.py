@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from starlette.requests import Request
@@ -10,7 +11,7 @@ from threadyard.loading.route import Route
 from threadyard.runs.replica import Replica
 from threadyard.server.auth import thread_events
 from threadyard.server.auth.callers import Callers
-from threadyard.server.auth.guard import auth_user_of, user_of
+from threadyard.server.auth.guard import auth_user_of, is_checked_elsewhere, user_of
 from threadyard.server.auth.hooks import headers_of, url_of
 from threadyard.server.auth.refusals import refusal
 from threadyard.server.auth.tenants import tenant_of
@@ -19,11 +20,15 @@ from threadyard.server.http.encoding import Json
 from threadyard.server.http.errors import ApiError, Rejected
 from threadyard.specs.base import JsonObject
 from threadyard.storage import labels, threads
+from threadyard.storage.administration import Administrator
 from threadyard.storage.admission import OtherTenant
 from threadyard.storage.labels import Labels
 from threadyard.storage.runs import Caller
 from threadyard.storage.threads import STATELESS, Thread, Ttl
 from threadyard.thread_access import Action, Denial, Operation, Permit, StoredThread, ThreadRequest, deny
+
+ADMINISTERED = "threadyard.administered"
+"""In the scope of a request under /admin: its thread, once the administrator is checked and the act recorded."""
 
 _READS = (
     "thread.list",
@@ -58,9 +63,32 @@ def not_found(operation: Operation) -> ApiError:
     return ApiError(404, "thread_not_found", "No thread has this id.")
 
 
+async def administrator(request: Request) -> Administrator:
+    """Raises unless the caller is one."""
+    is_undeclared = not (callers_of(request).has_middleware or user_of(request))
+    # Such a check may go by path, and would then let any of its users in here.
+    if is_undeclared and is_checked_elsewhere(request, replica_of(request).services.app):
+        message = (
+            "A gateway, a host or http.app's middleware checks this app's callers, so Threadyard cannot tell who is an "
+            "administrator. Add a src/middleware.py that returns allow(admin=True) for them."
+        )
+        raise ApiError(403, "admin_required", message)
+    return await memory_administrator(request)
+
+
+async def memory_administrator(request: Request) -> Administrator:
+    """Raises unless the caller is one. Unlike `administrator`, it leaves the choice to a check in front of the app."""
+    return await callers_of(request).administrator(request, has_users=policy_of(request).authored)
+
+
+def administered(request: Request) -> Thread | None:
+    thread: Thread | None = request.scope.get(ADMINISTERED)
+    return thread
+
+
 async def thread_for(request: Request, operation: Operation, thread_id: str) -> Thread:
     """The thread, to read or to cancel. Act on it by its `incarnation` or `run_id`, since its id can be used again."""
-    return await Authorizer(request, operation).existing(thread_id)
+    return administered(request) or await Authorizer(request, operation).existing(thread_id)
 
 
 async def sandbox_user(
@@ -82,6 +110,25 @@ async def may_list(request: Request, thread: Thread) -> bool:
     return await Authorizer(request, "thread.list").permits("read", thread)
 
 
+async def with_readable_title(request: Request, thread: Thread) -> Thread:
+    """A title quotes the conversation, so it is left out for a caller whom the policy does not let read that."""
+    if thread.title is None or not policy_of(request).authored:
+        return thread
+    may_read = await Authorizer(request, "thread.state", filters=frozenset()).permits("read", thread)
+    return thread if may_read else replace(thread, title=None)
+
+
+async def readable_stamp(request: Request, thread: Thread) -> JsonObject | None:
+    """The thread's stamp, if the policy shows stamps and this caller may get the thread."""
+    if thread.stamp is None or not policy_of(request).shows_stamp:
+        return None
+    # The request has been allowed and may have made the thread, so a refusal here only withholds the stamp.
+    with suppress(ApiError, Rejected):
+        if await Authorizer(request, "thread.get").permits("read", thread):
+            return dict(thread.stamp)
+    return None
+
+
 def listed_for(request: Request) -> tuple[str | None, str | None]:
     """The subject and the tenant that a listing can be narrowed to before any thread is asked about."""
     if policy_of(request).authored or (user := user_of(request)) is None:
@@ -95,24 +142,30 @@ async def check_unchanged(request: Request, operation: Operation, thread: Thread
         raise not_found(operation)
 
 
-async def check_routes(request: Request, thread: Thread) -> None:
-    """Ask the middleware about every route whose content the thread may disclose."""
+async def check_routes(request: Request, thread: Thread) -> Caller | None:
+    """Ask the middleware about every route whose content the thread may disclose. Returns the caller, if it asked."""
+    if administered(request):
+        return None
+    caller = None
     for key in thread.routes:
         if callers_of(request).has_middleware or key in replica_of(request).services.programs:
             caller = await caller_of(request, recorded_route(request, key), {})
             if thread.pause and thread.pause.route == key and thread.pause.tenant != caller.tenant:
                 raise OtherTenant
+    return caller
 
 
 async def check_parked_route(request: Request, thread: Thread) -> None:
     """Ask the middleware about the route whose prompts are pending."""
+    if administered(request):
+        return
     caller = await caller_of(request, recorded_route(request, thread.route), {})
     if thread.pause and thread.pause.tenant != caller.tenant:
         raise OtherTenant
 
 
-async def create_thread(request: Request, metadata: JsonObject) -> Thread:
-    return await Authorizer(request, "thread.create").create(None, metadata)
+async def create_thread(request: Request, metadata: JsonObject, title: str | None) -> Thread:
+    return await Authorizer(request, "thread.create").create(None, metadata, title=title)
 
 
 @dataclass(frozen=True)
@@ -134,13 +187,22 @@ class Authorizer:
         await self.require(action, thread_id, thread, metadata)
         if thread is None:
             raise not_found(self.operation)
+        # A run that is about to be stopped must not take another step first.
+        if self.operation not in ("thread.cancel", "thread.delete", "run.delete"):
+            await replica_of(self.request).attend_to(thread)
         return thread
 
     async def permits(self, action: Action, thread: Thread) -> bool:
         return isinstance(await self.ask(action, thread.id, thread), Permit)
 
     async def create(
-        self, thread_id: str | None, metadata: JsonObject | None, *, ttl: Ttl | None = None, must_be_new: bool = False
+        self,
+        thread_id: str | None,
+        metadata: JsonObject | None,
+        *,
+        ttl: Ttl | None = None,
+        must_be_new: bool = False,
+        title: str | None = None,
     ) -> Thread:
         new_id = str(uuid.uuid4()) if thread_id is None else thread_id
         if auth_user_of(self.request):
@@ -156,6 +218,7 @@ class Authorizer:
             user.tenant if user else None,
             ttl=ttl,
             must_be_new=must_be_new,
+            title=title,
         )
         # Someone else may have taken the id meanwhile, and then this is their thread.
         await self.require("update", thread.id, thread)

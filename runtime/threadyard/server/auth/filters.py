@@ -13,6 +13,12 @@ def labels_for(answer: Mapping[str, object]) -> Labels:
     return frozenset(_labels(to_jsonable_python(dict(answer))))
 
 
+def keys_in(answer: Mapping[str, Any]) -> frozenset[str]:
+    """The keys of the metadata that a filter looks at. `labels_for` has checked its shape."""
+    joined = (part for key, parts in answer.items() if key.startswith("$") for part in parts)
+    return frozenset(key for key in answer if not key.startswith("$")).union(*map(keys_in, joined))
+
+
 def _labels(conditions: Any) -> Iterator[bytes | AnyOf]:
     for key, condition in conditions.items():
         match key, condition:

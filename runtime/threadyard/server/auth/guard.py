@@ -14,7 +14,7 @@ from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from threadyard.errors import StartupError
+from threadyard.errors import StartupError, coded
 from threadyard.loading.route import App
 from threadyard.middleware import User
 from threadyard.server.auth.arrival import Arrival
@@ -54,7 +54,7 @@ class AppUsers:
             with suppress(ApiError):
                 await self.ours(Headers(scope=scope))
                 return None, receive
-        signed = await self.ours(_credentials(scope)) if isinstance(self.ours, SignedTokens) else None
+        signed = await self.ours(credentials_in(scope)) if isinstance(self.ours, SignedTokens) else None
         arrival = Arrival(scope, receive, self.body_limit)
         identity = await self.authenticator.identify(arrival, signed)
         if RAW_RECEIVE in scope:
@@ -68,6 +68,7 @@ class AppUsers:
 Admission = HeaderCheck | AppUsers
 
 
+@coded("invalid_auth")
 def choose_admission(app: App, settings: Settings, address: str | None, no_auth: bool) -> Admission:
     """`address` is the one listened on, or None when the socket is another program's."""
     if (auth := app.langgraph.auth) is None:
@@ -105,7 +106,7 @@ def _header_check(app: App, settings: Settings, address: str | None, no_auth: bo
         )
     if "*" in origins and app.langgraph.auth is None:
         log.warning("server.cors.origins has * and there is no authentication: any web page can use your agents.")
-    return NoForeignPages(loopback, origins)
+    return NoForeignPages(loopback, origins, is_behind_check=no_auth or settings.deployed is not None)
 
 
 def is_probe(scope: Scope) -> bool:
@@ -124,6 +125,14 @@ def user_of(request: Request) -> User | None:
 def auth_user_of(request: Request) -> ReturnedUser | None:
     """None unless the app's `Auth` has let the caller in."""
     return identity.auth_user if (identity := identity_of(request)) else None
+
+
+def is_checked_elsewhere(request: Request, app: App) -> bool:
+    """Whether a gateway, a host or an `http.app`'s middleware may be what keeps users apart."""
+    admit, http = request.scope[_ADMISSION], app.langgraph.http_app
+    if isinstance(admit, AppUsers):
+        return False
+    return (isinstance(admit, NoForeignPages) and admit.is_behind_check) or bool(http and http.app.user_middleware)
 
 
 class Guard:
@@ -155,10 +164,10 @@ async def readmit(request: Request, body: bytes) -> None:
 async def _admitted(admit: Admission, scope: Scope, receive: Receive) -> tuple[Identity | None, Receive]:
     if isinstance(admit, AppUsers):
         return await admit.admit(scope, receive)
-    return await admit(_credentials(scope)), receive
+    return await admit(credentials_in(scope)), receive
 
 
-def _credentials(scope: Scope) -> Headers:
+def credentials_in(scope: Scope) -> Headers:
     """LangGraph's clients send a token as x-api-key. A bearer wins, since they also put a LangSmith key there."""
     headers = Headers(scope=scope)
     if is_langgraph(scope) and "authorization" not in headers and (key := headers.get("x-api-key")):
@@ -201,6 +210,8 @@ class NoForeignPages:
     """Whether only this machine can connect. Another name in Host then means DNS rebinding."""
     origins: tuple[str, ...] = ()
     """Those that server.cors invites."""
+    is_behind_check: bool = False
+    """A gateway or a host is trusted to check callers."""
 
     async def __call__(self, headers: Headers) -> None:
         if self.loopback and not _names_loopback(headers.get("host", "").lower()):

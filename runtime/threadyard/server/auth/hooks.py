@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from starlette.requests import Request
 
 from threadyard.agents.tools.functions import call
+from threadyard.errors import with_code
 from threadyard.loading.route import App
 from threadyard.server.http.errors import ApiError
 from threadyard.server.http.limits import sent_headers
@@ -52,7 +53,7 @@ def hook_problems(app: App, module: str, name: str, *parameters: str, may_await:
     try:
         inspect.signature(function).bind(*parameters)
     except (TypeError, ValueError):
-        yield f"src/{module}.py: it has no {name} function that can be called. {remedy}"
+        yield with_code("invalid_hook", f"src/{module}.py: it has no {name} function that can be called. {remedy}")
     else:
         if inspect.iscoroutinefunction(function) and not may_await:
-            yield f"src/{module}.py: {name} is async. {remedy}"
+            yield with_code("invalid_hook", f"src/{module}.py: {name} is async. {remedy}")

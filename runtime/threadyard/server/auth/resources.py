@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from langgraph_sdk import Auth
 from langgraph_sdk.auth.types import AuthContext, Handler
@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from starlette.requests import Request
 
 from threadyard.agents.tools.functions import call
-from threadyard.server.auth.filters import labels_for
+from threadyard.server.auth.filters import keys_in, labels_for
 from threadyard.server.auth.guard import auth_user_of
 from threadyard.server.auth.hooks import TIMEOUT_SECONDS
 from threadyard.server.auth.refusals import failure, refusal, refusal_in
@@ -22,12 +22,22 @@ log = logging.getLogger(__name__)
 Resource = Literal["threads", "assistants", "crons", "store"]
 
 
+class Filter(NamedTuple):
+    labels: Labels = frozenset()
+    keys: frozenset[str] = frozenset()
+
+
 async def consult(request: Request, resource: Resource, action: str, value: dict[str, Any]) -> Labels:
     """The filter that the resource's metadata must match. Raises ApiError to refuse. A handler may change `value`."""
+    return (await filter_from(request, resource, action, value)).labels
+
+
+async def filter_from(request: Request, resource: Resource, action: str, value: dict[str, Any]) -> Filter:
+    """As `consult`, with the keys that the filter looks at."""
     if (user := auth_user_of(request)) is None:
-        return frozenset()
+        return Filter()
     if (handler := _handler(request.app.state.replica.services.app.langgraph.auth, resource, action)) is None:
-        return frozenset()
+        return Filter()
     context = AuthContext(user.permissions, user, resource, cast(Any, action))
     had_metadata = isinstance(value.get("metadata"), dict)
     try:
@@ -55,10 +65,10 @@ def _handler(auth: Auth, resource: Resource, action: str) -> Handler | None:
     return auth._global_handlers[-1] if auth._global_handlers else None
 
 
-def _filter(answer: object) -> Labels | None:
+def _filter(answer: object) -> Filter | None:
     """None for a refusal."""
     if answer is None or isinstance(answer, bool):
-        return None if answer is False else frozenset()
+        return None if answer is False else Filter()
     if isinstance(answer, Mapping):
-        return labels_for(answer)
+        return Filter(labels_for(answer), keys_in(answer))
     raise TypeError(f"It returned {type(answer).__name__}. Return None, True, False or a filter.")

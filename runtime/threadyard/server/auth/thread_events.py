@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
@@ -9,7 +10,7 @@ from starlette.requests import Request
 
 from threadyard.server.auth.guard import auth_user_of
 from threadyard.server.auth.refusals import refusal
-from threadyard.server.auth.resources import consult
+from threadyard.server.auth.resources import consult, filter_from
 from threadyard.specs.base import JsonObject
 from threadyard.storage.labels import Labels
 from threadyard.storage.options import default_assistant_id, graph_id_of
@@ -52,6 +53,14 @@ class RunAnswer(NamedTuple):
     input: JsonObject
 
 
+class UpdateAnswer(NamedTuple):
+    filters: Labels
+    metadata: JsonObject
+    """The changes, as the handler has left them."""
+    guarded: frozenset[str]
+    """The keys that the filters look at, but for those that the handler has set itself."""
+
+
 def handler_id(name: str) -> uuid.UUID | str:
     """An id as `Auth` handlers are given it. Ours need not be UUIDs."""
     try:
@@ -86,6 +95,16 @@ async def ask_about_run(request: Request, thread_id: str, route_key: str, input:
         raise refusal(403, "The app's Auth sets this run's config or context. Start it through the LangGraph API.")
     wanted |= await filter_for(request, "thread.get", thread_id)
     return RunAnswer(wanted, value["metadata"], to_jsonable_python(kwargs.get("input") or {}))
+
+
+async def ask_about_update(request: Request, thread_id: str, metadata: JsonObject) -> UpdateAnswer:
+    """`read` is asked too, since the answer is the thread."""
+    named = {"thread_id": handler_id(thread_id)}
+    value: dict[str, Any] = {**named, "metadata": deepcopy(metadata)}
+    update = await filter_from(request, "threads", "update", value)
+    read = await filter_from(request, "threads", "read", named)
+    stamped = {key for key, each in value["metadata"].items() if key not in metadata or metadata[key] != each}
+    return UpdateAnswer(update.labels | read.labels, value["metadata"], (update.keys | read.keys) - stamped)
 
 
 async def ask_about_new(request: Request, thread_id: str | None, metadata: JsonObject) -> tuple[Labels, JsonObject]:

@@ -21,12 +21,18 @@ class ThreadPolicy:
     def __init__(self, app: App) -> None:
         self._has_auth = app.langgraph.auth is not None
         self._handlers: dict[str, Callable[[ThreadRequest], object]] = {}
+        # Off unless asked for: a stamp may hold what its author keeps from clients, such as a secret to share by.
+        self.shows_stamp = False
         if (module := app.hooks.get("thread_access")) is None:
             return
         names = [*(action for action in get_args(Action) if hasattr(module, action)), "fallback"]
         checks = (hook_problems(app, "thread_access", name, "request", may_await=True) for name in names)
-        if problems := list(chain(*checks)):
-            raise StartupError(*problems)
+        problems = list(chain(*checks))
+        self.shows_stamp = getattr(module, "show_stamp", False)
+        if not isinstance(self.shows_stamp, bool):
+            problems.append(f"{_FILE}: show_stamp is not True or False. Set it to one of them, or rename it.")
+        if problems:
+            raise StartupError(*problems, code="invalid_hook")
         self._handlers = {action: getattr(module, action, module.fallback) for action in get_args(Action)}
 
     @property

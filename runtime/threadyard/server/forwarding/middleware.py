@@ -19,11 +19,11 @@ from threadyard.server.forwarding import sealed_answers, sealing
 from threadyard.server.forwarding.buffered_request import BufferedRequest, replaying, with_header
 from threadyard.server.forwarding.proxy import CONNECT_SECONDS, Proxy
 from threadyard.server.forwarding.state import FORWARDING, ForwardingState
-from threadyard.server.http.errors import api_error, handed_over
+from threadyard.server.http.errors import api_error, handed_over, run_elsewhere
 from threadyard.server.http.event_ids import last_event_id, with_id
 from threadyard.server.http.limits import RAW_RECEIVE
 from threadyard.server.http.sse import whole_stream
-from threadyard.storage.ownership import NotOwner
+from threadyard.storage.ownership import NotOwner, RunElsewhere
 
 # Twice what a takeover may take.
 OWNER_WAIT_SECONDS = 30.0
@@ -76,7 +76,11 @@ class Forwarding:
 
     async def _answer_client(self, request: BufferedRequest) -> None:
         forwarding, pause, waited = request.forwarding, _FIRST_PAUSE, 0.0
+        forwarding.routing = replace(forwarding.routing, stays=self._replica.serverless)
         while not_owner := await self._try_here(request):
+            if isinstance(not_owner, RunElsewhere):
+                await run_elsewhere(not_owner.run_id).response()(request.scope, request.receive, request.send)
+                return
             # Named before it leaves, so that a second try joins the run that the first may have started.
             run_id = not_owner.run_id or forwarding.routing.run_id or str(uuid.uuid4())
             routing = forwarding.routing = replace(forwarding.routing, run_id=run_id, incarnation=not_owner.incarnation)

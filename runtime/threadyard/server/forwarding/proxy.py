@@ -1,5 +1,6 @@
 """Proxy one request to another replica, and its answer back."""
 
+import asyncio
 import logging
 from contextlib import aclosing
 
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 CONNECT_SECONDS = 2
 # A run may take any time. The owner's heartbeat says whether to go on waiting.
 _TIMEOUT = {"timeout": httpx.Timeout(None, connect=CONNECT_SECONDS).as_dict()}
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=4)
 _OWN_HEADERS = (b"connection", b"date", b"server", b"transfer-encoding", sealing.RECEIPT.encode())
 _IN_CLEAR = (
     "%s wants the client's credentials, so they are sent again in clear. "
@@ -30,9 +32,22 @@ _IN_CLEAR = (
 )
 
 
-def open_transport() -> httpx.AsyncHTTPTransport:
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=4)
-    return httpx.AsyncHTTPTransport(limits=limits)
+class PeerTransport(httpx.AsyncBaseTransport):
+    """The connections to other replicas. Their pool is made at its first use, since it loads certificates."""
+
+    def __init__(self) -> None:
+        self._pool: httpx.AsyncHTTPTransport | None = None
+        self._making = asyncio.Lock()
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        async with self._making:
+            if self._pool is None:
+                self._pool = await asyncio.to_thread(httpx.AsyncHTTPTransport, limits=_LIMITS)
+        return await self._pool.handle_async_request(request)
+
+    async def aclose(self) -> None:
+        if self._pool:
+            await self._pool.aclose()
 
 
 class Proxy:
@@ -66,7 +81,7 @@ class Proxy:
             forward.outcome = "declined" if rest is None else "ok"
         except ClientDisconnect:
             if self._forwarding.leaving_cancels and (run_id := self._forwarding.routing.run_id):
-                await self._replica.abandon(run_id)
+                await self._replica.client_left(run_id, self._forwarding.guest)
             return True
         except (httpx.TransportError, TimeoutError) as error:
             forward.outcome = "error"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from starlette.requests import Request
 
 from threadyard.server.http.sse import named_frame
+from threadyard.storage.audit import Actor
 from threadyard.storage.ownership import Routing
 
 FORWARDING = "threadyard.forwarding"
@@ -19,6 +20,8 @@ class ForwardingState:
     """An earlier try may have started the run, so a refusal now must not read as if nothing had happened."""
     leaving_cancels: bool = False
     """Whether the run ends when the client disconnects. Only the replica that the client is connected to can tell."""
+    guest: Actor | None = None
+    """Who the client is, if its leaving cancels a run that it has only joined."""
 
 
 def forwarding_of(request: Request) -> ForwardingState:

@@ -26,7 +26,7 @@ from threadyard.storage.database import names_postgres, open_database
 
 @contextmanager
 def in_background(
-    app: App, settings: Settings, redact: Redactor, *, skip_upkeep: bool = False
+    app: App, settings: Settings, redact: Redactor, *, skip_chores: bool = False
 ) -> Iterator[tuple[str, str]]:
     """Gives its URL and token. The token stands in for the app's own authentication."""
     token, context = secrets.token_urlsafe(), contextvars.copy_context()
@@ -42,7 +42,8 @@ def in_background(
                 app,
                 replace(settings, replica_url=None),
                 redact,
-                skip_upkeep=skip_upkeep or names_postgres(settings.database_url),
+                skip_upkeep=names_postgres(settings.database_url),
+                skip_chores=skip_chores,
             ) as replica,
             open_api(replica, BearerToken(token)) as api,
             _on_loopback(api, replica.hand_over) as url,

@@ -10,7 +10,7 @@ from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from threadyard.agents.redaction import Redactor
-from threadyard.errors import StartupError
+from threadyard.errors import StartupError, coded
 from threadyard.loading.app import load_app
 from threadyard.loading.langgraph_json.variables import export_variables
 from threadyard.loading.route import App
@@ -21,6 +21,7 @@ from threadyard.server.forwarding import hosts
 from threadyard.server.hosting.assembly import open_replica
 from threadyard.server.http.errors import ApiError
 from threadyard.server.settings import Settings, read_settings
+from threadyard.storage.audit_log import audit_lines
 from threadyard.telemetry.metrics import Metrics
 
 _NOT_STARTED = (
@@ -31,7 +32,10 @@ _NOT_STARTED = (
 class EmbeddedApp:
     def __init__(self, folder: Path, auth: str) -> None:
         if not folder.is_dir():
-            raise StartupError(f"{folder} is not a folder. Give create_app the app's folder, which holds src/app.")
+            raise StartupError(
+                f"{folder} is not a folder. Give create_app the app's folder, which holds src/app.",
+                code="invalid_environment",
+            )
         export_variables(folder)
         self._settings = read_settings(folder, os.environ)
         self._app = load_app(self._settings.root, self._settings.deployed)
@@ -53,14 +57,15 @@ class EmbeddedApp:
     @asynccontextmanager
     async def lifespan(self, _host: object = None, /) -> AsyncIterator[None]:
         """Open the database and take up unfinished runs. On leaving, runs in flight are kept for the next start."""
-        async with (
-            open_replica(self._app, self._settings, Redactor(os.environ), self._metrics) as self._replica,
-            open_api(self._replica, self._admit) as self._api,
-        ):
-            try:
-                yield
-            finally:
-                self._api = self._replica = None
+        with audit_lines():
+            async with (
+                open_replica(self._app, self._settings, Redactor(os.environ), self._metrics) as self._replica,
+                open_api(self._replica, self._admit) as self._api,
+            ):
+                try:
+                    yield
+                finally:
+                    self._api = self._replica = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -70,6 +75,7 @@ class EmbeddedApp:
             await (self._api or ApiError(503, "not_started", _NOT_STARTED).response())(scope, receive, send)
 
 
+@coded("invalid_auth")
 def _admission(app: App, settings: Settings, auth: str) -> Admission:
     if auth not in ("environment", "host"):
         raise StartupError(f'create_app: auth is {auth!r}. Set it to "environment" or "host".')

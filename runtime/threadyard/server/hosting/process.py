@@ -8,7 +8,7 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from ipaddress import ip_address
@@ -25,6 +25,7 @@ from threadyard.runs.replica import Replica
 from threadyard.server.app import open_api
 from threadyard.server.auth.guard import choose_admission
 from threadyard.server.hosting.assembly import open_replica
+from threadyard.server.hosting.garbage import uncollected
 from threadyard.server.hosting.websockets import BoundedWebSocket
 from threadyard.server.ports.websocket_relay import MAX_MESSAGE_BYTES
 from threadyard.server.settings import Settings
@@ -53,17 +54,25 @@ def serve(app: App, settings: Settings, host: str, port: int, metrics_port: int 
         if metrics_port is not None:
             serve_metrics(metrics, address, metrics_port)
 
+        def before_joining(replica: Replica) -> None:
+            assembling.close()
+            _leave_on_sigterm(replica)
+
         async def run() -> None:
             asyncio.get_running_loop().set_default_executor(ThreadPerCall())
             async with (
-                open_replica(app, settings, redact, metrics, before_joining=_leave_on_sigterm) as replica,
+                open_replica(app, settings, redact, metrics, before_joining=before_joining) as replica,
                 open_api(replica, admit) as api,
             ):
                 if not replica.draining:
                     _freeze_startup_objects()
                     await _Server(api, replica, settings).serve([listener])
 
-        uvloop.run(run())
+        with ExitStack() as assembling:
+            # What the app's own imports left is collected first. Its models' packages are imported with its graphs.
+            gc.collect()
+            assembling.enter_context(uncollected())
+            uvloop.run(run())
 
 
 def _leave_on_sigterm(replica: Replica) -> None:
@@ -87,7 +96,9 @@ def _bind(host: str, port: int) -> socket.socket:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(address)
     except (OSError, UnicodeError) as error:
-        raise StartupError(f"Cannot listen on {host} port {port}: {error}. Choose another --host or --port.") from error
+        raise StartupError(
+            f"Cannot listen on {host} port {port}: {error}. Choose another --host or --port.", code="port_unavailable"
+        ) from error
     return listener
 
 

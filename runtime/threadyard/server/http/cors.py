@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import Receive, Scope, Send
 
-from threadyard.errors import StartupError
+from threadyard.errors import StartupError, coded
 from threadyard.server.http.errors import ApiError
 from threadyard.specs.server import Cors
 
@@ -31,6 +31,7 @@ def allow_origins(api: FastAPI, cors: Cors | None) -> None:
         )
 
 
+@coded("invalid_config")
 def allowed_origins(cors: Cors | None) -> tuple[str, ...]:
     """As browsers spell them."""
     if cors is None:

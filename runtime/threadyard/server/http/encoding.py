@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextvars import ContextVar
+from json.encoder import encode_basestring
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, ToolMessage
 from pydantic import BaseModel, ConfigDict
@@ -39,7 +40,11 @@ def uses_langchain_format() -> bool:
 
 
 def encode(value: object) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_message)
+    # Most values are tokens, for which `dumps` would take longer to set up than to run.
+    if type(value) is str:
+        text = encode_basestring(value)
+    else:
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_message)
     for character, escape in _LINE_BREAKS.items():
         text = text.replace(character, escape)
     # A model can send half of a surrogate pair, and Python's escape for one is also JSON's.

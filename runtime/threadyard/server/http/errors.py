@@ -16,6 +16,7 @@ from threadyard.runs.replica import ShuttingDown
 from threadyard.server.http.encoding import Json, ResponseModel
 from threadyard.server.http.langgraph_paths import is_langgraph
 from threadyard.storage.admission import (
+    CannotQueue,
     CannotRegenerate,
     IdempotencyKeyReused,
     NoSuchCheckpoint,
@@ -29,6 +30,9 @@ from threadyard.storage.admission import (
     TooManyRuns,
 )
 from threadyard.storage.database import DatabaseUnavailable
+from threadyard.storage.edits import GuardedKeyChanged, MetadataTooLarge
+from threadyard.storage.ledger import DaySpent
+from threadyard.storage.own_stores import StoreFailed
 from threadyard.storage.pauses import AmbiguousAnswer, InterruptSetMismatch, NotADecision
 from threadyard.storage.threads import ThreadBeingDeleted, ThreadExists, ThreadReplaced
 
@@ -89,6 +93,11 @@ class Rejected(Exception):
 
 _REFUSALS: Mapping[type[Exception], tuple[int, str, str]] = {
     RunInFlight: (409, "run_in_flight", "The thread already has a run. Wait for it to end, or set onBusy."),
+    CannotQueue: (
+        409,
+        "run_in_flight",
+        "The thread already has a run, and a serverless app queues none. Wait for it to end, or cancel it.",
+    ),
     QueueFull: (429, "too_many_runs", "The thread has as many queued runs as it may. Wait for one to start."),
     NoSuchCheckpoint: (
         404,
@@ -105,6 +114,16 @@ _REFUSALS: Mapping[type[Exception], tuple[int, str, str]] = {
     ThreadBeingDeleted: (409, "thread_being_deleted", "The thread is still being deleted. Try again shortly."),
     ThreadReplaced: (404, "thread_not_found", "No thread has this id."),
     ThreadExists: (409, "thread_exists", "A thread has this id already. Choose another, or set if_exists."),
+    MetadataTooLarge: (
+        400,
+        "invalid_request",
+        "The thread's metadata would be over 1 MiB. Keep large values in the store.",
+    ),
+    GuardedKeyChanged: (
+        403,
+        "thread_access_denied",
+        "The app's Auth decides who may reach the thread by metadata that this would change. Leave those keys alone.",
+    ),
     AmbiguousAnswer: (
         400,
         "invalid_request",
@@ -138,9 +157,13 @@ _REFUSALS: Mapping[type[Exception], tuple[int, str, str]] = {
 def api_error(error: Exception) -> ApiError:
     if isinstance(error, ApiError):
         return error
+    if isinstance(error, StoreFailed):
+        return ApiError(503, "database_unavailable", str(error))
     if isinstance(error, HTTPException):
         status = HTTPStatus(error.status_code)
         return ApiError(status, status.name.lower(), "No endpoint has this method and path.", error.headers)
+    if isinstance(error, DaySpent):
+        return ApiError(429, "token_budget_exceeded", str(error), {"retry-after": str(error.seconds_left)})
     if refusal := _REFUSALS.get(type(error)):
         return ApiError(*refusal, {"retry-after": "1"} if refusal[0] in (429, 503) else None)
     return ApiError(500, "internal_error", "The server failed. Its log has the cause.")
@@ -152,8 +175,13 @@ def handle_errors(api: FastAPI) -> None:
             log.warning("%s", error)
         return error.response if isinstance(error, Rejected) else api_error(error).response()
 
-    for kind in (ApiError, Rejected, HTTPException, *_REFUSALS, Exception):
+    for kind in (ApiError, Rejected, HTTPException, DaySpent, *_REFUSALS, Exception):
         api.add_exception_handler(kind, respond)
+
+
+def run_elsewhere(run_id: str | None) -> ApiError:
+    message = "The run is on another serverless instance, which cannot be reached. Ask again later, or cancel it."
+    return ApiError(409, "run_elsewhere", message, {"retry-after": "1", **({"x-run-id": run_id} if run_id else {})})
 
 
 def handed_over(run_id: str) -> ApiError:

@@ -14,13 +14,13 @@ _CODES = {
     403: "host_not_allowed origin_not_allowed thread_access_denied tenant_required admin_required "
     "sandbox_api_disabled permission_denied auth_refused",
     404: "thread_not_found route_not_found state_not_found record_not_found file_not_found not_found "
-    "run_not_found checkpoint_not_found",
+    "run_not_found checkpoint_not_found grant_not_found",
     409: "run_in_flight no_run_in_flight run_cancelled resume_required resume_in_progress stale_interrupt "
     "interrupt_set_mismatch thread_route_unknown thread_being_deleted idempotency_key_reused "
-    "not_a_candidate file_unreadable file_unwritable files_elsewhere outcome_unknown cannot_regenerate",
+    "not_a_candidate file_unreadable file_unwritable files_elsewhere outcome_unknown cannot_regenerate run_elsewhere",
     410: "result_expired",
     413: "body_too_large file_too_large",
-    429: "too_many_commands too_many_transfers too_many_connections too_many_runs",
+    429: "too_many_commands too_many_transfers too_many_connections too_many_runs token_budget_exceeded",
     500: "run_failed internal_error middleware_failed thread_access_failed auth_failed",
     501: "ports_unsupported",
     502: "port_unreachable invalid_port_response",
@@ -38,6 +38,7 @@ POLICY = "thread_access_denied thread_access_failed database_unavailable"
 THREAD = f"{POLICY} invalid_thread_id thread_not_found"
 CONTENT = f"{THREAD} thread_route_unknown tenant_required middleware_failed"
 _ADMISSION = f"{CONTENT} run_in_flight thread_being_deleted shutting_down too_many_runs server_busy run_handed_over"
+_ADMISSION += " token_budget_exceeded run_elsewhere"
 _BRANCH = "checkpoint_not_found cannot_regenerate"
 RUN = f"{_ADMISSION} {_BRANCH} route_not_found resume_required idempotency_key_reused result_expired"
 RESUME = f"{_ADMISSION} resume_in_progress stale_interrupt interrupt_set_mismatch"

@@ -74,7 +74,7 @@ class EventStream(StreamingResponse):
         id_prefix: str = "",
         on_disconnect: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """Stream from the feed's start, or from `after`. The `opening` is one frame, and gets the id of that place.
+        """Stream from the feed's start, or from `after`. The first frame of the `opening` gets the id of that place.
 
         An `id_prefix` sets apart the ids of a protocol that cannot be resumed, since they count other frames.
         """
@@ -96,9 +96,9 @@ class EventStream(StreamingResponse):
     async def _frames(self, opening: bytes, viewer: Viewer, render: Render, heartbeat: float) -> AsyncIterator[bytes]:
         if opening:
             yield with_id(opening, self._numbering.here)
-        last_sent = monotonic()
+        last_sent, gap = monotonic(), 0.0
         while not self._is_over:
-            events = await viewer.take(heartbeat)
+            events = await viewer.take_gathered(heartbeat, gap)
             self._is_over = bool(events) and not isinstance(events[-1], Event)
             frames = b"".join(
                 [self._numbering.number(b"" if isinstance(each, Gap) else render(each), span(each)) for each in events]
@@ -107,5 +107,4 @@ class EventStream(StreamingResponse):
             if frames or not events or monotonic() > last_sent + heartbeat:
                 yield frames or b": ping\n\n"
                 last_sent = monotonic()
-            if events and isinstance(events[-1], Text):
-                await viewer.gather_text(_TOKEN_GAP_SECONDS)
+            gap = _TOKEN_GAP_SECONDS if events and isinstance(events[-1], Text) else 0.0

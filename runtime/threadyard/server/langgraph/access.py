@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.requests import Request
 
-from threadyard.server.auth.authorization import Authorizer, check_parked_route, find_thread
+from threadyard.server.auth.authorization import Authorizer, check_parked_route, find_thread, replica_of
 from threadyard.server.auth.guard import auth_user_of
 from threadyard.server.auth.resources import consult
 from threadyard.server.auth.thread_events import handler_id as handler_id
@@ -58,3 +58,10 @@ async def may_see_prompts(request: Request, thread: Thread) -> bool:
 def needs_full_access(what: str) -> ApiError:
     message = f"{what} needs full access, which this route does not give. Set server.langgraph.fullAccess to allow it."
     return ApiError(403, "full_access_required", message)
+
+
+def require_background(request: Request, feature: str) -> None:
+    """Refuse what would be stored and never acted on."""
+    if replica_of(request).serverless:
+        message = f"{feature} needs a server that runs between requests, and this app is serverless. Do without it."
+        raise ApiError(400, "needs_background", message)

@@ -11,6 +11,7 @@ from copy import copy
 
 from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
+from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.routing import BaseRoute, Match
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _PREFIX = "threadyard.removed_prefix"
 _PATH = "threadyard.decoded_path"
+_ADMIN, _ASKS_FOR_OURS = ("/admin/", "/audit", "/usage"), "X-Threadyard-Admin"
 
 
 @asynccontextmanager
@@ -38,7 +40,10 @@ async def lifespan(http: HttpApp | None) -> AsyncIterator[None]:
             try:
                 http.state.update(await manager.__aenter__() or {})
             except Exception as error:
-                raise StartupError(f"langgraph.json: http.app: its lifespan raised {error!r}. Correct it.") from error
+                raise StartupError(
+                    f"langgraph.json: http.app: its lifespan raised {error!r}. Correct it.",
+                    code="invalid_langgraph_json",
+                ) from error
             # As under uvicorn, it is told nothing of why the server stops.
             stack.push_async_callback(manager.__aexit__, None, None, None)
         yield
@@ -57,7 +62,9 @@ class WithHttpApp:
         try:
             theirs.middleware_stack = theirs.build_middleware_stack()
         except Exception as error:
-            raise StartupError(f"langgraph.json: http.app: its middleware raised {error!r}. Correct it.") from error
+            raise StartupError(
+                f"langgraph.json: http.app: its middleware raised {error!r}. Correct it.", code="invalid_langgraph_json"
+            ) from error
         self._theirs = Guard(_unprefixed(theirs), admit) if http.auth_first else _unprefixed(theirs)
         for warning in _warnings(http, api.routes):
             log.warning("langgraph.json: http.app: %s", warning)
@@ -75,7 +82,7 @@ class WithHttpApp:
 
         async def choose(escaped: Scope, receive: Receive, send: Send) -> None:
             scope = {**escaped, "path": escaped[_PATH]}
-            if _is_routed(self._api.routes, escaped):
+            if _is_routed(self._api.routes, escaped) and not _is_left_to_app(self._http, scope):
                 await self._ours({**scope, "app": self._api}, receive, send)
             else:
                 await guarded(scope, receive, send)
@@ -102,11 +109,23 @@ def _is_routed(routes: Sequence[BaseRoute], scope: Scope) -> bool:
     return any(route.matches({**scope})[0] is not Match.NONE for route in routes)
 
 
+def _is_left_to_app(http: HttpApp, scope: Scope) -> bool:
+    """Apps had these paths before Threadyard did, and keep them unless a request asks for Threadyard's."""
+    path: str = scope["path"]
+    if not path.removeprefix(scope.get("root_path", "")).startswith(_ADMIN) or _ASKS_FOR_OURS in Headers(scope=scope):
+        return False
+    # Its router redirects to the path with a slash.
+    return any(_is_routed(http.app.routes, {**scope, "path": each}) for each in (path, f"{path}/"))
+
+
 def _warnings(http: HttpApp, ours: Sequence[BaseRoute]) -> Iterator[str]:
     own = (each.path for each in iter_route_contexts(http.app.routes) if each.path)
     for path in dict.fromkeys(prefix + path for path in own for prefix in ("", PREFIX)):
         # FastAPI adds that one by itself.
         if path != "/openapi.json" and _is_routed(ours, {"type": "http", "method": "GET", "path": path, "headers": []}):
-            yield f"{path} is Threadyard's, so the app's own route is not served there."
+            if path.startswith(_ADMIN):
+                yield f"{path} is the app's own, so Threadyard's is served only with the header {_ASKS_FOR_OURS}."
+            else:
+                yield f"{path} is Threadyard's, so the app's own route is not served there."
     if http.app.user_middleware:
         yield "its middleware also wraps Threadyard's own API. If it guards only some paths, the rest are open to it."

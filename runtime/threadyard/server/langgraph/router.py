@@ -1,20 +1,18 @@
-"""Gather the LangGraph API's endpoints, and start its background work."""
+"""Gather the LangGraph API's endpoints."""
 
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 
-from threadyard.runs.replica import Replica
-from threadyard.server.http.langgraph_paths import PREFIX
-from threadyard.server.langgraph import assistants, crons, protocol, store, webhooks
+from threadyard.server.auth.authorization import replica_of
+from threadyard.server.langgraph import assistants, protocol, store
+from threadyard.server.langgraph.crons import router as crons
 from threadyard.server.langgraph.runs import records as run_records
 from threadyard.server.langgraph.runs import starting
 from threadyard.server.langgraph.threads import records as thread_records
 from threadyard.server.langgraph.threads import search, state
 
-router = APIRouter(prefix=PREFIX, include_in_schema=False)
+router = APIRouter(include_in_schema=False)
 
 
 @router.get("/ok")
@@ -23,20 +21,11 @@ async def alive() -> dict[str, object]:
 
 
 @router.get("/info")
-async def info() -> dict[str, object]:
-    flags = {"assistants": True, "crons": True, "langsmith": False}
+async def info(request: Request) -> dict[str, object]:
+    flags = {"assistants": True, "crons": not replica_of(request).serverless, "langsmith": False}
     return {"version": version("threadyard"), "langgraph_py_version": version("langgraph"), "flags": flags}
 
 
 # Routes are tried in order: the busiest first, and fixed paths before those with an id in the same place.
 for module in (starting, state, crons, run_records, search, thread_records, protocol, assistants, store):
     router.include_router(module.router)
-
-
-@asynccontextmanager
-async def background(replica: Replica) -> AsyncIterator[None]:
-    async with AsyncExitStack() as stack:
-        if replica.services.app.config.server.langgraph.enabled:
-            await stack.enter_async_context(crons.firing(replica))
-            await stack.enter_async_context(webhooks.delivering(replica))
-        yield

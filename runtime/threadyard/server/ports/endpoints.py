@@ -23,7 +23,8 @@ from threadyard.server.ports.links import Links
 from threadyard.server.ports.proxy import METHODS, Access, PortProxy, check_enabled, check_permitted
 from threadyard.server.ports.target import Target
 from threadyard.server.ports.tokens import MAKER_DIGITS, Link
-from threadyard.specs.units import Time
+from threadyard.server.ports.visits import record_link
+from threadyard.specs.units import Time, format_time
 from threadyard.storage.runs import Caller
 from threadyard.storage.threads import Thread
 
@@ -59,6 +60,8 @@ async def create_preview(request: Request, thread_id: ThreadId, body: Body[NewPr
     link = Link(thread.incarnation, body.port, expires_at, caller.key and caller.key[:MAKER_DIGITS])
     links: Links = request.app.state.preview_links
     preview = Preview(url=await links.url_for(link, request.scope), expires_at=datetime.fromtimestamp(expires_at, UTC))
+    database = authorization.replica_of(request).services.database
+    await database.transact(record_link, thread, caller.actor, link, format_time(preview.expires_at))
     return Json(preview.model_dump(mode="json", by_alias=True), headers={"cache-control": "no-store"})
 
 
@@ -104,7 +107,7 @@ async def _access(request: Request, thread_id: str, port: str) -> Access:
         raise ApiError(400, "invalid_request", f"A port is a number from 1 to {_MAX_PORT}.")
     thread, caller = await _authorize(request, thread_id, int(port))
     path, query = f"/{given['path']}" if "path" in given else "", request.scope["query_string"].decode("latin-1")
-    return Access(thread, Target(int(port), quote(root) + prefix, path, query), caller.key)
+    return Access(thread, Target(int(port), quote(root) + prefix, path, query), caller.key, caller.actor)
 
 
 async def _authorize(request: Request, thread_id: str, port: int) -> tuple[Thread, Caller]:

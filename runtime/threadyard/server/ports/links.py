@@ -91,7 +91,7 @@ class Links:
         check_permitted(self._services)
         thread = await self._services.database.transact(threads.by_incarnation, link.incarnation)
         target = Target(link.port, prefix, path, scope["query_string"].decode("latin-1"))
-        return Access(thread, target, _counted_by(link, thread), link.expires_at)
+        return Access(thread, target, _counted_by(link, thread), link, link.expires_at)
 
     def _split(self, scope: Scope) -> tuple[str, str, str]:
         """The token, the prefix, and the path under it."""

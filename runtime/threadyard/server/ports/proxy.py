@@ -19,7 +19,10 @@ from threadyard.server.http.slots import Slots
 from threadyard.server.ports.connections import CONNECTIONS, Connection, until_first_ends
 from threadyard.server.ports.http_relay import HttpRelay
 from threadyard.server.ports.target import Target
+from threadyard.server.ports.tokens import Link
+from threadyard.server.ports.visits import Visits
 from threadyard.server.ports.websocket_relay import WebSocketRelay
+from threadyard.storage.audit import Actor
 from threadyard.storage.database import DatabaseUnavailable
 from threadyard.storage.threads import Thread, ThreadReplaced
 
@@ -38,6 +41,7 @@ class Access:
     target: Target
     caller: str | None
     """The key that awake sandboxes are counted by."""
+    visitor: Actor | Link
     expires_at: float = math.inf
 
 
@@ -61,6 +65,7 @@ class PortProxy:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
         self._slots = Slots(CONNECTIONS)
+        self._visits = Visits(replica.services.database)
 
     async def serve(self, access: Access, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
         """Raises ApiError only while nothing has been answered."""
@@ -75,12 +80,16 @@ class PortProxy:
 
     async def _run(self, relay: HttpRelay | WebSocketRelay, access: Access) -> None:
         services, thread = self._replica.services, access.thread
+        tenant = access.visitor.tenant if isinstance(access.visitor, Actor) else None
         try:
             async with (
                 self._slots.hold(thread.id),
-                services.sandboxes.without_run(services.database, thread, read_only=True, caller=access.caller) as held,
+                services.sandboxes.without_run(
+                    services.database, thread, read_only=True, caller=access.caller, tenant=tenant or ""
+                ) as held,
                 held.open_port(access.target.port) as stream,
             ):
+                await self._visits.record(thread, access.target.port, access.visitor)
                 connection = Connection(stream)
                 await until_first_ends(relay.run(connection), self._watch(connection, access))
         except (ApiError, SandboxError, ShuttingDown, ThreadReplaced, DatabaseUnavailable) as error:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from starlette.requests import Request
 
 from threadyard.sandbox.protocol import SandboxError
+from threadyard.server.auth.actors import actor_of
 from threadyard.server.auth.authorization import is_guarded, listed_for, replica_of
 from threadyard.server.langgraph.access import authorizer_for, handler_id
 from threadyard.storage import labels, records, thread_search
@@ -26,7 +27,7 @@ async def delete_threads_of(request: Request, tenant: str, assistant_id: str) ->
             if await _is_of_tenant(request, thread, tenant) and await _may_delete(request, thread):
                 # The upkeep goes on trying to remove a sandbox. A run on another replica is fenced, and stops.
                 with suppress(SandboxError):
-                    await replica.delete_thread(thread, Routing(stays=True))
+                    await replica.delete_thread(thread, Routing(stays=True), await actor_of(request, thread))
             else:
                 kept += 1
 

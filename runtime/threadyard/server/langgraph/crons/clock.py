@@ -48,7 +48,10 @@ async def _fire_due(replica: Replica) -> None:
 async def _fire_or_skip(replica: Replica, cron: Cron) -> None:
     """A run that is refused is not tried again before the cron's next time."""
     services = replica.services
-    placement = Placement(replica.id, runs_per_caller=services.app.config.server.limits.runs_per_caller)
+    limits = services.app.config.server.limits
+    placement = Placement(
+        replica.id, runs_per_caller=limits.runs_per_caller, tokens_per_day=limits.tokens_per_caller_per_day
+    )
     try:
         await services.database.transact(crons.fire, cron, await _run_of(services, cron), placement, services.programs)
     except Exception as error:

@@ -11,7 +11,7 @@ from threadyard.server.auth.authorization import callers_of, replica_of
 from threadyard.server.auth.resources import consult
 from threadyard.server.http.errors import ApiError
 from threadyard.server.http.requests import Body, Segment, ThreadId
-from threadyard.server.langgraph.access import handler_id
+from threadyard.server.langgraph.access import handler_id, require_background
 from threadyard.server.langgraph.assistant_lookup import canonical_id, tenant_for
 from threadyard.server.langgraph.crons.access import Viewer, authorise_runs
 from threadyard.server.langgraph.crons.bodies import read_payload, with_cron_id
@@ -30,11 +30,13 @@ Payload = RootModel[JsonObject]
 
 @router.post("/runs/crons")
 async def create_cron(request: Request, body: Body[Payload]) -> Response:
+    require_background(request, "A cron")
     return await _create(request, None, body.root)
 
 
 @router.post("/threads/{thread_id}/runs/crons")
 async def create_cron_for_thread(request: Request, thread_id: ThreadId, body: Body[Payload]) -> Response:
+    require_background(request, "A cron")
     return await _create(request, thread_id, body.root)
 
 
@@ -46,6 +48,7 @@ async def get_cron(request: Request, cron_id: Segment) -> Response:
 @router.patch("/runs/crons/{cron_id}")
 async def update_cron(request: Request, cron_id: Segment, body: Body[Payload]) -> Response:
     """It is authorised anew and becomes the caller's, so that nobody's input runs with another's credentials."""
+    require_background(request, "A cron")
     given = {key: each for key, each in body.root.items() if each is not None or key == "end_time"}
     while True:
         value = _handler_value(given)

@@ -9,7 +9,8 @@ import orjson
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import Field, field_validator
 
-from threadyard.server.auth.authorization import Authorizer, caller_of, check_routes, check_unchanged, replica_of
+from threadyard.server.auth.actors import actor_of
+from threadyard.server.auth.authorization import caller_of, check_routes, check_unchanged, replica_of
 from threadyard.server.forwarding.state import forwarding_of, routing_of
 from threadyard.server.http.errors import ApiError, Rejected
 from threadyard.server.http.requests import Body, ThreadId
@@ -20,7 +21,8 @@ from threadyard.server.langgraph.runs.streams import position_in, stream_answer
 from threadyard.server.langgraph.runs.views import STORED_STATUSES, RunField, Status, options_of, run_view
 from threadyard.server.langgraph.threads.search import busy_threads
 from threadyard.server.langgraph.wire import Limit, Name, Offset, RequestModel, answer, selected
-from threadyard.storage import records
+from threadyard.server.turns import require_rollback
+from threadyard.storage import deletions, records
 from threadyard.storage.admission import MAX_QUEUED
 from threadyard.storage.ownership import NotOwner
 from threadyard.storage.records import RunRecord
@@ -115,9 +117,10 @@ async def cancel_run(
     run = await _record(request, "thread.cancel", thread, run_id, even_hidden=is_retry)
     if run.status not in _UNFINISHED and not is_retry:
         raise ApiError(404, "no_run_in_flight", "The run has already ended.")
+    roll_back, by = action == "rollback", await actor_of(request, thread)
     if thread.run_id == run.id:
-        await replica.cancel(thread, routing, roll_back=action == "rollback")
-    elif run.status in _UNFINISHED and not await replica.cancel_queued(thread, run.id, roll_back=action == "rollback"):
+        await replica.cancel(thread, routing, roll_back=roll_back, by=by)
+    elif run.status in _UNFINISHED and not await replica.cancel_queued(thread, run.id, roll_back=roll_back, by=by):
         # It has started since the thread was read.
         raise NotOwner(None, thread.incarnation, run.id)
     return answer(request, {}) if wait else Response(status_code=202)
@@ -148,10 +151,10 @@ async def delete_run(request: Request, thread_id: ThreadId, run_id: UUID) -> Res
     """Only the record goes. The thread's state keeps what the run did."""
     thread = await thread_for(request, "run.delete", thread_id, "delete", run_id=run_id)
     run = await _record(request, "run.delete", thread, run_id)
-    replica = replica_of(request)
-    if run.status == "pending" and await replica.cancel_queued(thread, run.id, roll_back=True):
-        return Response(status_code=204)
-    if not await replica.services.database.transact(records.hide, thread.id, run.id):
+    replica, by = replica_of(request), await actor_of(request, thread)
+    if run.status == "pending":
+        await replica.cancel_queued(thread, run.id, roll_back=True, by=by)
+    if not await replica.services.database.transact(deletions.delete_run, thread.id, run.id, by):
         raise ApiError(409, "run_in_flight", "The run is in flight. Cancel it first.")
     return Response(status_code=204)
 
@@ -160,7 +163,7 @@ async def _thread_to_cancel(request: Request, thread_id: str, action: Action, ru
     value = {"action": action, "metadata": {"run_ids": run_ids}}
     thread = await thread_for(request, "thread.cancel", thread_id, "update", **value)
     if action == "rollback":
-        await Authorizer(request, "run.delete", filters=frozenset()).require("delete", thread.id, thread)
+        await require_rollback(request, thread)
     return thread
 
 
@@ -170,9 +173,10 @@ async def _cancel_some(request: Request, thread: Thread, body: Cancellation, act
     await check_unchanged(request, "thread.cancel", thread)
     # Newest first, so that none that is queued starts in the place of one that has been cancelled.
     wanted = [run for run in found if body.status or UUID(run.id) in body.run_ids]
+    roll_back, by = action == "rollback", await actor_of(request, thread)
     for run in wanted:
-        if not await replica.cancel_queued(thread, run.id, roll_back=action == "rollback"):
-            await replica.abandon(run.id, roll_back=action == "rollback")
+        if not await replica.cancel_queued(thread, run.id, roll_back=roll_back, by=by):
+            await replica.abandon(run.id, roll_back=roll_back, by=by)
     return len(wanted)
 
 
@@ -187,7 +191,7 @@ async def _join(request: Request, thread_id: str, run_id: UUID, query: JoinQuery
     forwarding.last_frame, forwarding.routing = b"", replace(forwarding.routing, run_id=run.id)
     if query.cancel_on_disconnect:
         await _thread_to_cancel(request, thread_id, "interrupt", [run_id])
-        forwarding.leaving_cancels = True
+        forwarding.leaving_cancels, forwarding.guest = True, await actor_of(request, thread)
     feed = await replica.join(thread, run, forwarding.routing)
     return Following(request, thread.id, thread.incarnation, run.id, program, feed), run
 

@@ -47,7 +47,7 @@ class Following:
         """Only the replica that the client is connected to can tell that it has left."""
         forwarding = forwarding_of(self.request)
         if forwarding.leaving_cancels and not forwarding.routing.forwarded:
-            return lambda: replica_of(self.request).abandon(self.run_id)
+            return lambda: replica_of(self.request).client_left(self.run_id, forwarding.guest)
         return None
 
 

@@ -15,7 +15,7 @@ from threadyard.server.auth.guard import auth_user_of
 from threadyard.server.forwarding.state import forwarding_of
 from threadyard.server.http.errors import ApiError
 from threadyard.server.http.requests import Body, ThreadId, invalid
-from threadyard.server.langgraph.access import authorizer_for, handler_id, thread_for
+from threadyard.server.langgraph.access import authorizer_for, handler_id, require_background, thread_for
 from threadyard.server.langgraph.assistant_lookup import find_assistant
 from threadyard.server.langgraph.runs.bodies import RunBody, run_request
 from threadyard.server.langgraph.runs.handlers import as_handled, handler_value
@@ -88,6 +88,7 @@ async def create_stateless_run(request: Request, body: Body[RunBody]) -> Respons
 @router.post("/runs/batch")
 async def create_runs(request: Request, batch: Body[Batch]) -> Response:
     """All are checked before any is made. They are queued, so that any replica with room takes them."""
+    require_background(request, "A batch of runs")
     routings = [Routing(run_id=str(uuid.uuid4())) for _ in batch.root]
     plans = [await plan(request, "run.wait", None, body, each) for body, each in zip(batch.root, routings, strict=True)]
     views = []
@@ -115,7 +116,10 @@ async def plan(request: Request, operation: Operation, thread_id: str | None, bo
         raise ApiError(
             status, "assistant_not_found", "No assistant or graph has this id. Search the assistants for them."
         )
+    if body.after_seconds:
+        require_background(request, "after_seconds")
     if body.webhook is not None:
+        require_background(request, "A webhook")
         check_webhook(replica_of(request).services.app.config.server.langgraph, body.webhook)
     program = assistant.program
     ttl = STATELESS_TTL if thread_id is None and body.on_completion == "delete" else None

@@ -1,6 +1,5 @@
 """The endpoints that create, read, update, copy, prune and delete threads."""
 
-import json
 import uuid
 from contextlib import suppress
 from datetime import timedelta
@@ -12,6 +11,7 @@ from pydantic import Field
 from threadyard.sandbox.protocol import SandboxError
 from threadyard.server import turns
 from threadyard.server.api.fork import ForkBody, make_fork
+from threadyard.server.auth.actors import actor_of
 from threadyard.server.auth.authorization import (
     callers_of,
     check_routes,
@@ -23,20 +23,17 @@ from threadyard.server.auth.authorization import (
 from threadyard.server.forwarding.state import routing_of
 from threadyard.server.http.errors import ApiError, Rejected
 from threadyard.server.http.requests import Body, ThreadId
-from threadyard.server.langgraph.access import authorizer_for, handler_id, may_read, thread_for
+from threadyard.server.langgraph.access import authorizer_for, handler_id, may_read, require_background, thread_for
 from threadyard.server.langgraph.threads.state import graph_for, write_state
 from threadyard.server.langgraph.threads.views import metadata_of, thread_view
 from threadyard.server.langgraph.wire import Name, RequestModel, answer, timestamp
 from threadyard.specs.base import JsonObject
-from threadyard.storage import expiry, threads
+from threadyard.storage import edits, expiry, threads
 from threadyard.storage.options import StateUpdate
 from threadyard.storage.ownership import Routing
 from threadyard.storage.threads import Thread, ThreadReplaced
 
 router = APIRouter(prefix="/threads")
-
-# Updates add up, and the row is read at every request for the thread.
-_MAX_METADATA_BYTES = 1 << 20
 
 
 class Ttl(RequestModel):
@@ -73,6 +70,8 @@ class Pruning(RequestModel):
 async def create_thread(request: Request, body: Body[NewThread]) -> Response:
     thread_id = body.thread_id or str(uuid.uuid4())
     value: dict[str, Any] = {"thread_id": handler_id(thread_id), "metadata": body.metadata, "if_exists": body.if_exists}
+    if body.ttl:
+        require_background(request, "A thread's ttl")
     authorizer = await authorizer_for(request, "thread.create", "create", value)
     # The right to create a thread is no right to write to one that exists.
     fills = body.supersteps and not await find_thread(request, thread_id)
@@ -106,7 +105,7 @@ async def prune_threads(request: Request, body: Body[Pruning]) -> Response:
             if body.strategy == "delete":
                 await _delete(request, thread)
             pruned += body.strategy == "delete" or await database.transact(
-                expiry.keep_latest, thread.id, thread.incarnation
+                expiry.keep_latest, thread.id, thread.incarnation, await actor_of(request, thread)
             )
     return answer(request, {"pruned_count": pruned})
 
@@ -127,18 +126,13 @@ async def update_thread(
     authorizer = await authorizer_for(request, "thread.update", "update", value)
     thread = await authorizer.existing(thread_id, value["metadata"])
     if body.ttl:
+        require_background(request, "A thread's ttl")
         # A TTL deletes the thread as surely as a request does.
         await (await authorizer_for(request, "thread.delete", "delete", {"thread_id": value["thread_id"]})).require(
             "delete", thread.id, thread
         )
-    if len(json.dumps({**thread.metadata, **value["metadata"]})) > max(
-        _MAX_METADATA_BYTES, len(json.dumps(thread.metadata))
-    ):
-        raise ApiError(
-            400, "invalid_request", "The thread's metadata would be over 1 MiB. Keep large values in the store."
-        )
     database = replica_of(request).services.database
-    thread = await database.transact(threads.amend, thread, value["metadata"], body.stored_ttl)
+    thread = await database.transact(edits.apply, thread, edits.Edit(value["metadata"], ttl=body.stored_ttl))
     if "return=minimal" in prefer or not await may_read(request, "thread.get", thread):
         return Response(status_code=204)
     return answer(request, await thread_view(request, thread))
@@ -171,7 +165,7 @@ async def copy_thread(request: Request, thread_id: ThreadId) -> Response:
 async def _delete(request: Request, thread: Thread) -> None:
     """Here, since the request has other work than this. A run on another replica is fenced, and stops."""
     with suppress(SandboxError):
-        await replica_of(request).delete_thread(thread, Routing(stays=True))
+        await replica_of(request).delete_thread(thread, Routing(stays=True), await actor_of(request, thread))
 
 
 def _ttl_view(request: Request, thread: Thread) -> dict[str, object]:
