@@ -43,6 +43,10 @@ class Comparison:
     target: float
 
     @property
+    def name(self) -> str:
+        return self.measure.name
+
+    @property
     def ratio(self) -> float:
         return self.measure.p50 / self.baseline.p50
 
@@ -108,11 +112,37 @@ class Ratio:
         return [self.name, value, f"{self.baseline_name}: {baseline}", f"{self.ratio:.3f}", target]
 
 
-Result = Comparison | Amount | Ratio
+@dataclass(frozen=True)
+class Beside:
+    """A quantity with no target, such as another server's, shown beside its baseline if it has one."""
+
+    name: str
+    value: float
+    unit: str
+    baseline_name: str = ""
+    baseline: float | None = None
+    met = None
+
+    @property
+    def ratio(self) -> float | None:
+        return self.value / self.baseline if self.baseline else None
+
+    def summary(self) -> dict[str, object]:
+        return vars(self) | {"ratio": self.ratio}
+
+    def cells(self) -> list[str]:
+        value = f"{round(self.value, 2):g} {self.unit}"
+        if not self.baseline:
+            return [self.name, value, "", "", ""]
+        baseline = f"{self.baseline_name}: {round(self.baseline, 2):g} {self.unit}"
+        return [self.name, value, baseline, f"{self.ratio:.3f}", ""]
+
+
+Result = Comparison | Amount | Ratio | Beside
 
 
 def table(results: list[Result]) -> Table:
     shown = Table("Measure", "p50 / p95", "Baseline", "Ratio", "Target", "", box=box.SIMPLE_HEAD)
     for result in results:
-        shown.add_row(*result.cells(), "met" if result.met else "[bold red]MISSED")
+        shown.add_row(*result.cells(), {True: "met", False: "[bold red]MISSED", None: ""}[result.met])
     return shown

@@ -4,9 +4,8 @@
 source "$(dirname "$0")/../../kind/settings.sh"
 cd "$ROOT"
 
-# It needs a newer Python than we do.
-conda_install aegra-python python=3.12
-[[ -x .tools/aegra/bin/python ]] || uv venv --quiet --clear --python .tools/aegra-python/bin/python .tools/aegra
+install_python_312
+[[ .tools/aegra/bin/python -ef .tools/python-3.12/bin/python ]] || uv venv --quiet --clear --python .tools/python-3.12/bin/python .tools/aegra
 # With its extras, uvicorn takes a faster event loop and HTTP parser.
 uv pip install --quiet --compile-bytecode --python .tools/aegra --constraints <(grep -E '^(langchain|langgraph=|openai)' constraints.txt) \
   aegra-api==0.11.0 langchain langchain-openai 'uvicorn[standard]'

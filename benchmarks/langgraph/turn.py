@@ -1,4 +1,4 @@
-"""What a turn costs through the LangGraph API, beside our own API and beside Aegra."""
+"""What a turn costs through the LangGraph API, beside our own API and beside Aegra and `langgraph dev`."""
 
 import json
 import uuid
@@ -9,14 +9,16 @@ from functools import partial
 
 import aiohttp
 
-from benchmarks.langgraph import aegra
-from benchmarks.results import Comparison, Result, Samples
+from benchmarks.langgraph import aegra, dev
+from benchmarks.results import Beside, Comparison, Result, Samples
 from benchmarks.turns.rig import ANSWER, MODEL, PROMPT, QUESTION, TOOL, Rig, open_rig
 from kind.postgres import running_postgres
 
 Turn = Callable[[], Awaitable[None]]
 
 _SAMPLES, _WARM_UP = 200, 20
+# `langgraph dev` takes far longer for a turn.
+_DEV_SAMPLES, _DEV_WARM_UP = 20, 3
 _GRAPH = f"""from langchain.agents import create_agent
 {TOOL}
 graph = create_agent("openai:{MODEL}", [lookup], system_prompt={PROMPT!r})
@@ -34,25 +36,34 @@ _RUN = {
 
 async def measure() -> list[Result]:
     aegra.require_installed()
+    dev.require_installed()
     results: list[Result] = []
     with running_postgres() as postgres:
-        async with _open_app() as rig:
+        async with open_app() as rig:
             for name, url in (("SQLite", None), ("Postgres", postgres.new_database())):
                 async with rig.server(name, url) as server:
                     measured = f"A turn through /langgraph, {name}"
-                    turn = partial(_turn, rig.http, f"{server.url}/langgraph", _RUN)
-                    own = partial(_turn, rig.http, server.url, _OWN_RUN)
+                    turn = partial(turn_through, rig.http, f"{server.url}/langgraph")
+                    own = partial(turn_through, rig.http, server.url, _OWN_RUN)
                     results.append(await _compare(measured, turn, "Our own API", own, 1.15))
                     if url:
                         async with aegra.serving(rig, postgres.new_database()) as other:
                             results.append(
-                                await _compare(measured, turn, "Aegra", partial(_turn, rig.http, other, _RUN), 0.6)
+                                await _compare(measured, turn, "Aegra", partial(turn_through, rig.http, other), 0.6)
                             )
+                        results.append(await _beside_dev(rig, measured, turn))
     return results
 
 
+async def _beside_dev(rig: Rig, name: str, turn: Turn) -> Result:
+    async with dev.serving(rig) as url:
+        other = partial(turn_through, rig.http, url)
+        ours, theirs = await _alternate(name, turn, "langgraph dev", other, _DEV_WARM_UP, _DEV_SAMPLES)
+    return Beside(ours.name, ours.p50, "ms", theirs.name, theirs.p50)
+
+
 @asynccontextmanager
-async def _open_app() -> AsyncIterator[Rig]:
+async def open_app() -> AsyncIterator[Rig]:
     """The rig's agent, as a langgraph.json app."""
     async with open_rig() as rig:
         (folder := rig.folder / "langgraph").mkdir()
@@ -64,17 +75,23 @@ async def _open_app() -> AsyncIterator[Rig]:
 
 
 async def _compare(name: str, turn: Turn, baseline_name: str, baseline: Turn, target: float) -> Result:
+    return Comparison(*await _alternate(name, turn, baseline_name, baseline, _WARM_UP, _SAMPLES), target)
+
+
+async def _alternate(
+    name: str, turn: Turn, baseline_name: str, baseline: Turn, warm_up: int, samples: int
+) -> tuple[Samples, Samples]:
     ours, theirs = Samples(name), Samples(baseline_name)
-    for _ in range(_WARM_UP):
+    for _ in range(warm_up):
         await turn()
         await baseline()
-    for _ in range(_SAMPLES):
+    for _ in range(samples):
         await ours.time(turn())
         await theirs.time(baseline())
-    return Comparison(ours, theirs, target)
+    return ours, theirs
 
 
-async def _turn(http: aiohttp.ClientSession, url: str, body: object) -> None:
+async def turn_through(http: aiohttp.ClientSession, url: str, body: object = _RUN) -> None:
     async with http.post(f"{url}/threads/{uuid.uuid4()}/runs/stream", json=body) as response:
         text = await response.text()
     # Each token comes by itself, and then the whole answer.

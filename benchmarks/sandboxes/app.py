@@ -11,8 +11,8 @@ from kubernetes_asyncio.client import Configuration
 from benchmarks.sandboxes.cluster import Cluster, is_true, until
 from threadyard.sandbox.kubernetes import KubernetesProvider
 from threadyard.specs.deployed import DeployedSandbox
-from threadyard_operator.control.kinds import APPS, NAMESPACES, PODS, SERVICE_ACCOUNTS
-from threadyard_operator.control.labels import THREAD
+from threadyard_operator.control.kinds import APPS, NAMESPACES, PODS, PVCS, SERVICE_ACCOUNTS
+from threadyard_operator.control.labels import WARM
 from threadyard_operator.control.objects import Manifest
 
 COMMAND = "echo hi"
@@ -28,10 +28,12 @@ def check_output(output: str) -> None:
 @dataclass(frozen=True)
 class App:
     cluster: Cluster
+    namespace: str
     sandbox_ns: str
     """Its sandbox namespace."""
     warm: int
     provider: KubernetesProvider
+    name: str = _NAME
 
     async def run_command(self, thread: str) -> None:
         """What one tool call does."""
@@ -39,18 +41,25 @@ class App:
             check_output((await sandbox.run(secrets.token_hex(8), COMMAND, _TIMEOUT)).stdout)
 
     async def until_at_rest(self) -> None:
-        """Waits until the pool is full and ready, and every other Pod has gone."""
-
-        async def at_rest() -> bool:
-            pods = await self.cluster.items(PODS, self.sandbox_ns)
-            return len(pods) == self.warm and all(map(_is_warm, pods))
-
-        await until("the pool to fill and other Pods to go", at_rest)
+        await until_at_rest(self.cluster, self.sandbox_ns, self.warm)
 
 
-def _is_warm(pod: Manifest) -> bool:
-    metadata = pod["metadata"]
-    return is_true(pod, "Ready") and THREAD not in metadata["labels"] and "deletionTimestamp" not in metadata
+async def until_at_rest(cluster: Cluster, sandbox_ns: str, warm: int) -> None:
+    """Waits until the pool is full and ready, and every other Pod has gone."""
+
+    async def at_rest() -> bool:
+        pods = await cluster.items(PODS, sandbox_ns)
+        return len(pods) == warm and all([await _is_warm(cluster, sandbox_ns, pod) for pod in pods])
+
+    await until("the pool to fill and other Pods to go", at_rest)
+
+
+async def _is_warm(cluster: Cluster, sandbox_ns: str, pod: Manifest) -> bool:
+    if not is_true(pod, "Ready") or "deletionTimestamp" in pod["metadata"]:
+        return False
+    # The PVC decides. A Pod gets its thread's label only after the thread is Running.
+    pvc = await cluster.get(PVCS, sandbox_ns, pod["metadata"]["name"])
+    return pvc is not None and WARM in pvc["metadata"]["labels"]
 
 
 @asynccontextmanager
@@ -67,7 +76,7 @@ async def new_app(cluster: Cluster, image: str, *, warm: int = 0) -> AsyncIterat
         sandbox_ns = await until("the app's sandbox namespace", prepared)
         try:
             async with aclosing(await _provider(cluster, namespace, sandbox_ns)) as provider:
-                app = App(cluster, sandbox_ns, warm, provider)
+                app = App(cluster, namespace, sandbox_ns, warm, provider)
                 await app.until_at_rest()
                 yield app
         finally:

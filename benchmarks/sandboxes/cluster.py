@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 from kubernetes_asyncio import config
 from kubernetes_asyncio.client import ApiClient, Configuration, CoreV1Api
 from kubernetes_asyncio.stream import WsApiClient
+from prometheus_client.parser import text_string_to_metric_families
 
 from threadyard_operator.control.api import MERGE, Api, ApiError
 from threadyard_operator.control.kinds import NAMESPACES, SERVICE_ACCOUNTS, Kind
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 _REGISTRY = os.environ.get("THREADYARD_TEST_REGISTRY", "localhost")
 DEBIAN, BUSYBOX = f"{_REGISTRY}/threadyard-sandbox:dev", f"{_REGISTRY}/busybox:1"
+RUNTIME = f"{_REGISTRY}/threadyard:dev"
 _PATIENCE_SECONDS = 180
 _WRITERS = 16
 
@@ -51,6 +53,13 @@ async def for_each(items: Iterable[T], write: Callable[[T], Awaitable[object]]) 
 def is_true(item: Manifest | None, condition: str) -> bool:
     conditions = (item or {}).get("status", {}).get("conditions", [])
     return any((each["type"], each["status"]) == (condition, "True") for each in conditions)
+
+
+def total(metrics: str, name: str, **labels: str) -> float:
+    """The sum of a metric's samples that have these labels."""
+    lines = "\n".join(line for line in metrics.splitlines() if line.startswith(name))
+    samples = (sample for family in text_string_to_metric_families(lines) for sample in family.samples)
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
 class Cluster:
@@ -84,6 +93,10 @@ class Cluster:
 
     async def items(self, kind: Kind[Any], namespace: str, selector: str | None = None) -> list[Manifest]:
         return [item async for page in self.api.pages(kind.path(namespace), selector) for item in page["items"]]
+
+    async def metrics(self) -> str:
+        """The API server's own."""
+        return str((await self.api.request("GET", "/metrics"))["message"])
 
     async def watch_until(self, kind: Kind[Any], created: Manifest, phase: str) -> Manifest:
         """Returns the moment that a new object reaches a phase."""

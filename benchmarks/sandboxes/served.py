@@ -1,4 +1,4 @@
-"""An AgentApp with a real runtime and no agents, and the ways to its API and its Pods."""
+"""An AgentApp with a real runtime, and the ways to its API and its Pods."""
 
 import asyncio
 import base64
@@ -12,7 +12,7 @@ from benchmarks.sandboxes.cluster import Cluster, is_true, until
 from threadyard_operator.control.kinds import APPS, NAMESPACES, PODS
 
 _NAME = "bench"
-_PORT = 8000
+PORT = 8000
 
 
 async def output_of(*command: str) -> str:
@@ -45,7 +45,8 @@ class ServedApp:
 
 
 @asynccontextmanager
-async def served_app(cluster: Cluster, image: str) -> AsyncIterator[ServedApp]:
+async def served_app(cluster: Cluster, image: str, **fields: object) -> AsyncIterator[ServedApp]:
+    """It has no agents, unless `fields`, which replace those of its spec, give it some."""
     async with cluster.namespace() as namespace:
 
         async def ready() -> str | None:
@@ -56,12 +57,13 @@ async def served_app(cluster: Cluster, image: str) -> AsyncIterator[ServedApp]:
             "server": {"sandboxApi": {"commands": True}},
             "permissions": {"allow": {"bash": ["*"]}},
             "sandbox": {"image": image},
+            **fields,
         }
         await cluster.create(APPS, APPS.manifest({"name": _NAME, "namespace": namespace}, spec=spec))
         sandbox_ns = await until("the app", ready)
         try:
             secret = await cluster.api.request("GET", f"/api/v1/namespaces/{namespace}/secrets/{_NAME}-auth")
-            async with _address(cluster, namespace) as address:
+            async with address_of(cluster, namespace, _NAME) as address:
                 token = base64.b64decode(secret["data"]["token"]).decode()
                 yield ServedApp(cluster, namespace, sandbox_ns, f"http://{address}", token)
         finally:
@@ -70,13 +72,13 @@ async def served_app(cluster: Cluster, image: str) -> AsyncIterator[ServedApp]:
 
 
 @asynccontextmanager
-async def _address(cluster: Cluster, namespace: str) -> AsyncIterator[str]:
+async def address_of(cluster: Cluster, namespace: str, name: str) -> AsyncIterator[str]:
     """Only the native node's Services can be reached directly. Elsewhere every byte passes the API server twice."""
     if os.environ.get("THREADYARD_TEST_LANE") == "native":
-        service = await cluster.api.request("GET", f"/api/v1/namespaces/{namespace}/services/{_NAME}")
-        yield f"{service['spec']['clusterIP']}:{_PORT}"
+        service = await cluster.api.request("GET", f"/api/v1/namespaces/{namespace}/services/{name}")
+        yield f"{service['spec']['clusterIP']}:{PORT}"
         return
-    command = ("kubectl", "port-forward", "--namespace", namespace, f"service/{_NAME}", f":{_PORT}")
+    command = ("kubectl", "port-forward", "--namespace", namespace, f"service/{name}", f":{PORT}")
     forward = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
     try:
         assert forward.stdout

@@ -10,7 +10,7 @@ from threadyard_operator.control.kinds import PODS, PVCS
 
 _ROUNDS = 20
 # The kubelet looks at its containers once a second. Without a random pause, every start would fall in step with that.
-_KUBELET_PERIOD_SECONDS = 1
+KUBELET_PERIOD_SECONDS = 1
 
 
 async def measure() -> list[Result]:
@@ -28,15 +28,15 @@ async def measure() -> list[Result]:
         await _put_to_sleep(plain, "cold-0")
         for n in range(1, _ROUNDS + 1):
             for samples in chance.sample([bare, cold, waking], 3):
-                await asyncio.sleep(chance.uniform(0, _KUBELET_PERIOD_SECONDS))
+                await asyncio.sleep(chance.uniform(0, KUBELET_PERIOD_SECONDS))
                 if samples is bare:
-                    await bare.time(_start_bare(cluster, namespace, f"bare-{n}"))
+                    await bare.time(start_bare(cluster, namespace, f"bare-{n}"))
                 else:
                     await samples.time(plain.run_command(f"cold-{n if samples is cold else n - 1}"))
             # Last, since the pool's refill would compete with whatever came next.
             await warm.time(pooled.run_command(f"warm-{n}"))
             await asyncio.gather(
-                _remove_bare(cluster, namespace, f"bare-{n}"),
+                remove_bare(cluster, namespace, f"bare-{n}"),
                 _put_to_sleep(plain, f"cold-{n - 1}", f"cold-{n}"),
                 _put_to_sleep(pooled, f"warm-{n}"),
             )
@@ -49,7 +49,7 @@ async def _put_to_sleep(app: App, *threads: str) -> None:
     await app.until_at_rest()
 
 
-async def _start_bare(cluster: Cluster, namespace: str, name: str) -> None:
+async def start_bare(cluster: Cluster, namespace: str, name: str) -> None:
     metadata = {"name": name, "namespace": namespace}
     pvc = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     mount = {"name": "workspace", "mountPath": "/workspace"}
@@ -64,7 +64,7 @@ async def _start_bare(cluster: Cluster, namespace: str, name: str) -> None:
     check_output(await cluster.exec(namespace, name, COMMAND))
 
 
-async def _remove_bare(cluster: Cluster, namespace: str, name: str) -> None:
+async def remove_bare(cluster: Cluster, namespace: str, name: str) -> None:
     async def gone() -> bool:
         return await cluster.get(PODS, namespace, name) is None
 

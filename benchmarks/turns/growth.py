@@ -13,12 +13,12 @@ from benchmarks.turns.rig import LONG_QUESTION, LONG_STEPS, QUESTION, SLOW_QUEST
 log = logging.getLogger(__name__)
 
 _WAITING = 1000
-_MESSAGES, _MESSAGE_BYTES = 400, 3700
+MESSAGES, _MESSAGE_BYTES = 400, 3700
 
 
 async def writes() -> list[Result]:
     async with open_rig() as rig, rig.server("state") as server:
-        await server.turn("long", how="wait", earlier=_conversation())
+        await server.turn("long", how="wait", earlier=long_conversation())
         # Whatever a format does once after so large an input must not count against the shorter turn.
         await server.turn("long", how="wait")
         database = rig.folder / "state/threadyard.db"
@@ -26,14 +26,14 @@ async def writes() -> list[Result]:
         short, long = [await _written_by_turn(server, database, question) for question in (QUESTION, LONG_QUESTION)]
     return [
         Amount(
-            f"Written by one step of a {_MESSAGES}-message thread", (long - short) / (LONG_STEPS - 1) / 1e3, "KB", 100
+            f"Written by one step of a {MESSAGES}-message thread", (long - short) / (LONG_STEPS - 1) / 1e3, "KB", 100
         )
     ]
 
 
-def _conversation() -> list[dict[str, str]]:
+def long_conversation() -> list[dict[str, str]]:
     """Random text, since one word repeated would compress to nothing."""
-    roles = ["user", "assistant"] * (_MESSAGES // 2)
+    roles = ["user", "assistant"] * (MESSAGES // 2)
     return [{"role": role, "content": secrets.token_hex(_MESSAGE_BYTES // 2)} for role in roles]
 
 

@@ -39,14 +39,14 @@ async def _alone(rig: Rig, name: str, url: str | None) -> Result:
         for _ in range(_SAMPLES):
             await ours.time(turn())
             await theirs.time(bare())
-    return Comparison(ours, theirs, 1.25)
+    return Comparison(ours, theirs, 1.0)
 
 
 async def _beside_others(rig: Rig, name: str, url: str | None) -> Result:
     async with _warmed_up(rig, name, url) as turns:
         rounds = [[await _per_second(turn, 8) for turn in turns] for _ in range(_ROUNDS)]
     rate, bare = (median(rates) for rates in zip(*rounds, strict=True))
-    return Ratio(f"Turns at {_THREADS} threads, {name}", rate, "create_agent", bare, "a second", 0.8, at_least=True)
+    return Ratio(f"Turns at {_THREADS} threads, {name}", rate, "create_agent", bare, "a second", 1.1, at_least=True)
 
 
 @asynccontextmanager
