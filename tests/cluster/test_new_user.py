@@ -10,7 +10,7 @@ from tests.cli.running import cli
 from tests.cluster.apps import App
 from tests.cluster.client import run
 from tests.cluster.images import REGISTRY, THREADYARD_IMAGE
-from tests.manual import DOCS, app_of
+from tests.manual import app_of, text_of
 from tests.packaging.test_install import ROOT
 from tests.serving import write_app
 
@@ -33,7 +33,7 @@ async def test_from_an_empty_folder_to_a_new_tool_on_the_cluster(
     assert "PASS counting" in await threadyard("eval")
     write_app(folder, app_of("tutorial.md") | {"src/tools/.env": "SECRET=1"})
     assert "4 passed" in await threadyard("test")
-    assert (await threadyard("docs", "tutorial")).strip() == (DOCS / "tutorial.md").read_text().strip()
+    assert (await threadyard("docs", "tutorial")).strip() == text_of("tutorial.md").strip()
     await threadyard("build", "--base", THREADYARD_IMAGE, "--image", image)
     await run(ROOT / "kind/images/app", image, folder)
     kubeconfig = {"KUBECONFIG": cluster.kubeconfig}

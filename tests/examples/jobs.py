@@ -15,7 +15,7 @@ import yaml
 from playwright.sync_api import expect
 
 from tests.inspector.running import chromium
-from tests.manual import DOCS
+from tests.manual import DOCS, text_of
 from tests.serving import environment, write_app
 from threadyard.client import Client
 from threadyard.testing import Script
@@ -38,7 +38,7 @@ class Job:
 
     def run(self, url, token):
         """Runs the guide's command, and returns what it printed."""
-        [arguments] = re.findall(r"^python (.+)$", (DOCS / f"guides/{self.name}.md").read_text(), re.MULTILINE)
+        [arguments] = re.findall(r"^python (.+)$", text_of(f"{self.name}.md"), re.MULTILINE)
         variables = environment(THREADYARD_URL=url, THREADYARD_TOKEN=token)
         command = [sys.executable, *shlex.split(arguments)]
         done = subprocess.run(command, cwd=self.clone, env=variables, capture_output=True, text=True, timeout=240)

@@ -8,7 +8,7 @@ from tests.manual import DOCS, app_of
 
 @pytest.mark.parametrize("name", CHECKS)
 def test_a_guide_shows_its_examples_own_files(name):
-    shown = app_of(f"guides/{name}.md")
+    shown = app_of(f"{name}.md")
     assert len(shown) == 2
     for path, text in shown.items():
         # The source of the repository with the bug is left out.

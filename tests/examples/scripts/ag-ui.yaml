@@ -1,0 +1,4 @@
+turns:
+  - user: Say only the word hello.
+    steps:
+      - reply: hello

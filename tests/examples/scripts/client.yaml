@@ -1,0 +1,4 @@
+turns:
+  - user: Say hello.
+    steps:
+      - reply: Hello there.

@@ -1,0 +1,4 @@
+turns:
+  - user: What is the capital of France?
+    steps:
+      - reply: Paris.

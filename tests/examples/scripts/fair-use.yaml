@@ -1,0 +1,4 @@
+turns:
+  - user: Say hello.
+    steps:
+      - {reply: Hello., usage: {input: 1200, output: 3}}

@@ -1,0 +1,4 @@
+turns:
+  - user: Hi
+    steps:
+      - reply: Hello! How can I help?
