@@ -16,6 +16,7 @@ say "Linting"
 ruff check
 ruff format --check
 mypy
+mypy --config-file egress/mypy.ini
 lint-imports
 shell_scripts | sort -u | xargs shellcheck --external-sources
 if have actionlint; then actionlint; else say "SKIPPED: actionlint, which could not be installed for $(uname -m)."; fi

@@ -24,10 +24,13 @@ lint_lacks() {
   if [[ $(uname -m) != x86_64 ]]; then have shellcheck || have micromamba || echo "shellcheck ShellCheck"
   else micromamba_lacks lint | sed 's/^/- /'
   fi
+  micromamba_lacks python-3.12 | sed 's/^/- /'
 }
 
 unit_lacks() {
   have git || echo "git Git"
+  have curl || echo "curl curl"
+  have jq || echo "jq jq"
   have perl || echo "perl Perl"
   have node || echo "nodejs Node.js"
   have npm || echo "npm npm, which comes with Node.js"

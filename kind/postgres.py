@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -12,16 +11,17 @@ from typing import Any
 
 import psycopg
 
+from kind.ports import reserved_port
+
 PROGRAMS = Path(__file__).parents[1] / ".tools/postgres/bin"
 # Postgres refuses to run as root. In a user namespace it is someone else, and can still read root's folders.
 _AS_USER = ["unshare", "--user", "--map-user=1", "--map-group=1"] if os.geteuid() == 0 else []
 
 
 class Postgres:
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+    def __init__(self, folder: str, *settings: str) -> None:
+        self._folder, self._settings = folder, settings
+        self.port = reserved_port()
 
     def run(self, program: str, *arguments: str) -> str:
         assert PROGRAMS.is_dir(), "Postgres is not installed. Run: make postgres"
@@ -30,7 +30,7 @@ class Postgres:
         return done.stdout
 
     def start(self) -> None:
-        options = f"-p {self.port} -h 127.0.0.1 -k ''"
+        options = " -c ".join([f"-p {self.port} -h 127.0.0.1 -k ''", *self._settings])
         self.run("pg_ctl", "start", "-D", self._folder, "-l", f"{self._folder}/log", "-o", options)
 
     def stop(self) -> None:
@@ -39,8 +39,9 @@ class Postgres:
     def url(self, database: str = "postgres") -> str:
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self) -> str:
-        query(self.url(), f"CREATE DATABASE {(name := f'test_{secrets.token_hex(4)}')}")
+    def new_database(self, template: str = "template1") -> str:
+        name = f"test_{secrets.token_hex(4)}"
+        query(self.url(), f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
 
@@ -51,9 +52,9 @@ def query(url: str, sql: str, *parameters: object) -> list[Any]:
 
 
 @contextmanager
-def running_postgres() -> Iterator[Postgres]:
+def running_postgres(*settings: str) -> Iterator[Postgres]:
     with tempfile.TemporaryDirectory(prefix="threadyard-postgres-") as folder:
-        server = Postgres(folder)
+        server = Postgres(folder, *settings)
         server.run("initdb", "-D", folder, "-U", "postgres", "-E", "UTF8", "--locale=C", "--auth=trust", "--no-sync")
         server.start()
         try:

@@ -71,6 +71,9 @@ conda_install() {
   echo "$*" >"$prefix/packages"
 }
 
+# mitmproxy and Aegra need a newer Python than we do.
+install_python_312() { conda_install python-3.12 python=3.12 pip; }
+
 install_postgres() { conda_install postgres postgresql=17 pgvector; }
 
 choose_lane() {

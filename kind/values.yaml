@@ -9,3 +9,4 @@ caps:
   tolerationKeys: [test/sandboxes]
   priorityClasses: [test-sandboxes]
   runtimeClasses: [test-sandboxes, test-absent]
+  serviceNamespaces: ["*"]

@@ -16,4 +16,4 @@ load_postgres_image() {
   image_load "$THREADYARD_TEST_REGISTRY/threadyard-postgres:dev"
 }
 
-images_remove() { docker image rm --force "$THREADYARD_TEST_REGISTRY"/{threadyard{,-sandbox,-research,-deep-agent,-postgres,-walk}:dev,busybox:1}; }
+images_remove() { docker image rm --force "$THREADYARD_TEST_REGISTRY"/{threadyard{,-sandbox,-research,-deep-agent,-postgres,-walk}:dev,threadyard:dev-egress,busybox:1}; }

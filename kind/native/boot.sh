@@ -87,6 +87,8 @@ main() {
   isolate_network
   isolate_files "$1"
   configure
+  # Nearly every component is written in Go, and processor time is scarcer here than memory.
+  export GOGC=300
   supervise containerd containerd --config containerd.toml
   start_api_server
   start_the_rest

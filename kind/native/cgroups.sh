@@ -22,8 +22,8 @@ cgroup_enter() {
   for file in cpuset.cpus cpuset.mems; do
     if [[ -e $1/$file ]]; then cat "$1/$file" >"$group/$file"; fi
   done
-  # By default the whole cluster would weigh as much as one busy process beside it.
-  if [[ -e $group/cpu.shares ]]; then echo 8192 >"$group/cpu.shares"; fi
+  # By default the whole cluster would weigh as much as one busy process beside it. Much more would starve the unit tests.
+  if [[ -e $group/cpu.shares ]]; then echo 4096 >"$group/cpu.shares"; fi
   echo $$ >"$group/cgroup.procs"
 }
 

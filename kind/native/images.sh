@@ -48,12 +48,12 @@ build_python_base() {
   image_from_folder localhost/python:debian "$IMAGES/python.tar" --cmd python3 --env LANG=C.UTF-8
 }
 
-# Stands in for the default sandbox image, under its name: the same with pip and Git, and as there no user 1000.
+# Stands in for the default sandbox image, under its name: the same with pip, Git and curl, and as there no user 1000.
 load_default_sandbox_image() {
   if ! image_exists "$1"; then
     say "Making a Debian image with Python, pip and Git"
     # shellcheck disable=SC2016 # mmdebstrap gives its hook the root.
-    mmdebstrap --quiet --variant=essential --include=python3-pip,python-is-python3,git \
+    mmdebstrap --quiet --variant=essential --include=python3-pip,python-is-python3,git,curl \
       --customize-hook='rm "$1"/usr/lib/python3*/EXTERNALLY-MANAGED' \
       --dpkgopt='path-exclude=/usr/share/'{doc,man,locale}'/*' bookworm "$IMAGES/sandbox.tar"
     image_from_folder "$1" "$IMAGES/sandbox.tar" --cmd python3 --env LANG=C.UTF-8
@@ -61,14 +61,28 @@ load_default_sandbox_image() {
   ctr images list --quiet | grep -x "$1" >/dev/null || image_load "$1"
 }
 
+# Stands in for python:3.12-slim where Debian's Python is too old. conda's programs know their own folder.
+build_python_312_base() {
+  local container prefix=$ROOT/.tools/python-3.12
+  install_python_312
+  container=$(buildah from localhost/python:debian)
+  buildah add --quiet "$container" "$prefix" "$(realpath "$prefix")"
+  buildah config --env "PATH=$(realpath "$prefix")/bin:/usr/bin:/bin" --env PIP_CERT=/etc/ssl/certs/ca-certificates.crt "$container"
+  buildah commit --quiet --rm "$container" localhost/python:3.12 >/dev/null
+}
+
 # image_build NAME DOCKERFILE [CONTEXT BASE]
 image_build() {
-  local default=docker.io/library/python:3.12
+  local default=docker.io/library/python:3.12 base=localhost/python:debian
   mkdir -p "$IMAGES"
   if grep -qx "FROM $default" "$2"; then load_default_sandbox_image $default; fi
   image_exists localhost/python:debian || build_python_base
+  if [[ $2 == egress/Dockerfile ]]; then
+    base=localhost/python:3.12
+    image_exists $base || build_python_312_base
+  fi
   # pip reaches its index as this machine does, trusting the same authorities.
-  buildah build --quiet --layers --isolation chroot --pull-never --build-arg "BASE=${4:-localhost/python:debian}" \
+  buildah build --quiet --layers --isolation chroot --pull-never --build-arg "BASE=${4:-$base}" \
     --volume /etc/ssl/certs:/etc/ssl/certs:ro --tag "$1" --file "$2" "${3:-$ROOT}" >/dev/null
 }
 

@@ -29,7 +29,7 @@ def git_url(folder):
     return f"threadyard @ git+{ROOT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
 async def test_an_installed_threadyard_runs_a_turn(source, tmp_path, scripted, monkeypatch):
     venv = tmp_path / "venv"
     uv("venv", "--python", sys.executable, venv, cwd=tmp_path)

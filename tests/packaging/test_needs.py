@@ -7,7 +7,7 @@ import pytest
 from tests.packaging.checkout import Checkout, write_program
 
 CLUSTER = ("docker", "kind", "kubectl", "helm")
-TESTS = ("git", "perl", "node", "npm", "chromium", "busybox", "pgbouncer", "promtool", "micromamba")
+TESTS = ("git", "curl", "jq", "perl", "node", "npm", "chromium", "busybox", "pgbouncer", "promtool", "micromamba")
 UNAME = "case $1 in -s) echo {0};; -m) echo {1};; *) echo {0} {1};; esac"
 
 
@@ -55,7 +55,7 @@ def test_make_test_names_each_missing_thing_once_and_does_no_slow_work(machine):
     machine.remove("python3", "kind", "kubectl", "helm", *TESTS)
     done = machine.run("make", "test")
     assert (done.returncode, done.stdout) == (2, "")
-    for_tests = "Git micromamba Perl Node.js npm Chromium BusyBox PgBouncer promtool"
+    for_tests = "Git micromamba curl jq Perl Node.js npm Chromium BusyBox PgBouncer promtool"
     assert " ".join(named(done)) == f"Python {for_tests} kind kubectl Helm"
 
 
@@ -95,7 +95,7 @@ def test_the_browser_may_be_given_by_its_path(machine):
 
 def test_micromamba_is_not_asked_for_once_its_work_is_done(machine):
     machine.remove("micromamba")
-    for name in ("lint", "postgres"):
+    for name in ("lint", "python-3.12", "postgres"):
         (machine.root / ".tools" / name).mkdir(parents=True)
         (machine.root / ".tools" / name / "packages").touch()
     assert machine.run("make", "test").returncode == 0

@@ -58,7 +58,18 @@ PARTS = {
             ("kubernetes_asyncio.leaderelection.leaderelection:LeaderElection.try_acquire_or_renew", takes("self")),
         ],
     },
+    "aiohttp": {
+        "reading what came before a connection broke": [("aiohttp:StreamReader._read_nowait", takes("self", "n"))],
+    },
+    "anthropic": {
+        "writing a request with orjson": [("anthropic:AsyncAnthropic._build_request", uses("options.content"))],
+    },
     "langchain-anthropic": {
+        "putting the SDK on our transport": [
+            ("langchain_anthropic:ChatAnthropic._async_client", is_a(cached_property)),
+            ("langchain_anthropic:ChatAnthropic._client_params", is_a(cached_property)),
+            ("langchain_anthropic:ChatAnthropic._acreate", uses("self._async_client.")),
+        ],
         "counting input that is reported only at the start": [
             ("langchain_anthropic:ChatAnthropic._make_message_chunk_from_anthropic_event", takes("self", "event")),
             ("langchain_anthropic:ChatAnthropic._astream", uses("self._make_message_chunk_from_anthropic_event(")),
@@ -85,6 +96,12 @@ PARTS = {
             ("langchain_core.language_models:BaseChatModel._llm_type", is_a(property)),
             ("langchain_core.language_models:BaseChatModel._get_ls_params", takes("self", "stop")),
         ],
+        "sending deltas past the callbacks": [
+            ("langchain_core.language_models:BaseChatModel._agenerate_with_cache", TAKES_MESSAGES),
+            ("langchain_core.language_models:BaseChatModel._agenerate_with_cache", accepts("run_manager")),
+            ("langchain_core.language_models:BaseChatModel.agenerate", uses("self._agenerate_with_cache(")),
+            ("langchain_core.utils._merge:merge_dicts", takes("left", "others")),
+        ],
         "containing an author's tool": [
             ("langchain_core.tools:BaseTool._run", takes("self", "args", "kwargs")),
             ("langchain_core.tools:BaseTool._arun", takes("self", "args", "kwargs")),
@@ -110,9 +127,27 @@ PARTS = {
             ("langchain_ollama:ChatOllama._astream", uses("self._aiterate_over_stream(")),
         ],
     },
+    "langchain-openai": {
+        "a model's profile, without importing the SDK": [
+            ("langchain_openai.data._profiles:_PROFILES", is_a(dict)),
+        ],
+        "sending a long request cheaply": [
+            ("langchain_openai.chat_models.base:_construct_responses_api_input", takes("messages", "store")),
+            ("langchain_openai:ChatOpenAI._get_request_payload", takes("self", "input_")),
+            ("langchain_openai:ChatOpenAI._astream_responses", uses("self._get_request_payload(")),
+        ],
+    },
     "langgraph": {
         "knowing whether a subagent has a checkpointer": [
             ("langgraph._internal._constants:CONFIG_KEY_CHECKPOINTER", equals("__pregel_checkpointer")),
+        ],
+        "checking an answer before the human-in-the-loop middleware reads it": [
+            ("langgraph._internal._scratchpad:PregelScratchpad", has("resume", "interrupt_counter", "get_null_resume")),
+            ("langgraph.types:interrupt", uses("conf[CONFIG_KEY_SCRATCHPAD]")),
+            ("langgraph.types:interrupt", uses("conf[CONFIG_KEY_SEND]")),
+        ],
+        "knowing which callback streams a model's chunks": [
+            ("langgraph.pregel._messages:StreamMessagesHandler.on_llm_new_token", uses("self._emit(")),
         ],
         "marking a command as stored": [
             ("langgraph._internal._constants:NO_WRITES", equals("__no_writes__")),
@@ -124,6 +159,10 @@ PARTS = {
         ],
         "running a subgraph that has no checkpointer": [
             ("langgraph.pregel._loop:PregelLoop", uses("self._put_checkpoint_fut = ")),
+        ],
+        "checking an agent's input on another server": [
+            ("langgraph.pregel._read:PregelNode.copy", takes("self", "update")),
+            ("langgraph.pregel._read:PregelNode", has("bound")),
         ],
         "a state field's default": [("langgraph.channels:BaseChannel.checkpoint", uses("return MISSING"))],
         "finding a graph's messages": [("langgraph.channels:BinaryOperatorAggregate", uses("self.operator = "))],
@@ -158,10 +197,9 @@ PARTS = {
         ],
     },
     "openai": {
-        "seeing a stream's [DONE]": [
-            ("openai:AsyncStream._iter_events", inspect.isasyncgenfunction),
-            ("openai:AsyncStream.__stream__", uses("self._iter_events()")),
-            ("openai._streaming:ServerSentEvent.data", is_a(property)),
+        "writing a request with orjson": [("openai:AsyncOpenAI._build_request", uses("options.content"))],
+        "raising the SDK's errors for requests that we send ourselves": [
+            ("openai:OpenAI._make_status_error_from_response", takes("self", "response")),
         ],
     },
     "openrouter": {
@@ -172,6 +210,20 @@ PARTS = {
     },
     "pydantic": {
         "validators that stop at the first fault": [("pydantic_core:SchemaValidator", accepts("_use_prebuilt"))],
+    },
+    "psycopg": {
+        "emptying a cursor that is kept": [
+            ("psycopg:RawCursor._reset", uses("self._query = None")),
+            ("psycopg:RawCursor._select_current_result", uses("self._tx.set_pgresult(")),
+        ],
+    },
+    "sqlalchemy": {
+        "reporting the failure of a statement that ran on the driver's cursor": [
+            (
+                "sqlalchemy:Connection._handle_dbapi_exception",
+                takes("self", "e", "statement", "parameters", "cursor", "context"),
+            ),
+        ],
     },
     "uvicorn": {
         "draining before the socket closes": [

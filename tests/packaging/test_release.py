@@ -13,7 +13,7 @@ VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["versi
 DIGEST = f"sha256:{'a' * 64}"
 DOCKER = f"""#!/bin/sh
 [ "$1" = info ] && exit 0
-echo "$@" >"$0.arguments"
+echo "$@" >>"$0.arguments"
 [ -z "$PUSH_FAILS" ] || exit 1
 while [ "$1" != --metadata-file ]; do shift; done
 echo '{{"containerimage.config.digest": "sha256:other", "containerimage.digest": "{DIGEST}"}}' >"$2"
@@ -49,12 +49,23 @@ def test_a_version_that_differs_from_the_tag_stops_the_release(tmp_path, file):
 
 
 def test_push_prints_the_command_that_installs_what_it_pushed(push, tmp_path):
-    pushed = push("REGISTRY=registry.test:5000/team/", "TAG=1", "PLATFORMS=linux/amd64,linux/arm64", "BASE=python:3")
+    pushed = push("REGISTRY=registry.test:5000/team/", "TAG=1", "PLATFORMS=linux/amd64,linux/arm64")
     assert pushed.stdout.startswith("helm upgrade --install threadyard charts/threadyard ")
     assert f"image.repository=registry.test:5000/team/threadyard --set image.digest={DIGEST} " in pushed.stdout
-    assert (
-        "--platform linux/amd64,linux/arm64 --build-arg BASE=python:3 --tag registry.test:5000/team/threadyard:1 --push"
-    ) in (tmp_path / "docker.arguments").read_text()
+    assert f" --set image.egressDigest={DIGEST} " in pushed.stdout
+    options = "--platform linux/amd64,linux/arm64 --tag registry.test:5000/team/threadyard"
+    stock, egress = (tmp_path / "docker.arguments").read_text().splitlines()
+    assert (f"{options}:1 --push" in stock, stock.split()[-1]) == (True, ".")
+    assert (f"{options}:1-egress --push" in egress, egress.split()[-1]) == (True, "egress")
+
+
+@pytest.mark.parametrize(
+    ("variable", "bases"), [("BASE", [["BASE=python:3"], []]), ("EGRESS_BASE", [[], ["BASE=python:3"]])]
+)
+def test_each_image_has_a_base_of_its_own(push, tmp_path, variable, bases):
+    push("REGISTRY=registry.test", f"{variable}=python:3")
+    builds = (tmp_path / "docker.arguments").read_text().splitlines()
+    assert [[word for word in build.split() if word.startswith("BASE=")] for build in builds] == bases
 
 
 def test_a_failed_push_prints_no_command(push):
