@@ -1,5 +1,6 @@
 """The log of a run's stream modes, and the JSON in it."""
 
+import asyncio
 import json
 import threading
 import tracemalloc
@@ -40,6 +41,18 @@ async def test_a_reader_gets_each_event_once_and_in_order_or_is_told_of_a_gap(st
             assert numbers == [*range(log.count + 1 - len(numbers), log.count + 1)]
             assert has_gap == (len(numbers) < log.count - had) == (unread > MOST)
             had, unread = log.count, 0
+
+
+async def test_a_pause_outlasts_events_and_ends_with_the_run():
+    with (log := ModeLog()).read(0) as reader:
+        pausing = asyncio.create_task(reader.pause(3600))
+        await asyncio.sleep(0)
+        log.append("values", "values", (), b"0")
+        assert not (await asyncio.wait([pausing], timeout=0.01))[0]
+        log.close()
+        await asyncio.wait_for(pausing, 10)
+    with log.read(0) as late:
+        await asyncio.wait_for(late.pause(3600), 10)
 
 
 class Account(BaseModel):

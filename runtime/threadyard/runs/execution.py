@@ -228,7 +228,8 @@ class Execution:
             finally:
                 self.feed.end(ending)
                 self._begun.set()
-                self._observer.end(ending)
+                # After the viewers that this has woken, who are waiting for the ending.
+                asyncio.get_running_loop().call_soon(self._observer.end, ending)
             if finished is None:
                 await self._meter.charge_unsaved()
 

@@ -36,7 +36,7 @@ async def read_all(sent):
     body = b""
     while (message := await sent.get()).get("more_body", True):
         body += message.get("body", b"")
-    return body
+    return body + message["body"]
 
 
 def after(feed, last_id):
@@ -119,6 +119,27 @@ async def test_a_quiet_stream_sends_heartbeats():
     feed.end(Completed({}))
     assert (await read_all(sent)).endswith(b'event: done\ndata: {"output":{}}\n\n')
     await response
+
+
+async def test_the_last_event_ends_the_response_in_the_same_write():
+    feed = Feed("run")
+    sent, response = respond(EventStream(feed, {}, render=frame))
+    feed.end(Completed({}))
+
+    _, last = await sent.get(), await sent.get()
+    assert (b"event: done" in last["body"], last["more_body"]) == (True, False)
+    await response
+
+
+async def test_a_server_may_report_that_the_client_left_by_failing_a_write():
+    """As ASGI 2.4 has it."""
+    feed, left = Feed("run"), asyncio.Queue()
+
+    async def send(message):
+        raise ConnectionResetError
+
+    await EventStream(feed, {}, on_disconnect=lambda: left.put(None), render=frame)({}, asyncio.Event().wait, send)
+    assert (left.qsize(), feed.is_watched()) == (1, False)
 
 
 async def test_a_viewer_that_does_not_read_is_detached_and_holds_up_no_other():

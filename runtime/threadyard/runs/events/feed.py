@@ -7,13 +7,13 @@ import asyncio
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import Context
 from itertools import groupby
 from time import monotonic
 
 from threadyard.agents.events import Event, Text
 from threadyard.runs.events.backlog import Backlog, Gap, Output
 from threadyard.runs.events.endings import Detached, Ending
+from threadyard.runs.events.flag import Flag
 from threadyard.runs.modes.log import ModeLog
 
 MAX_VIEWERS = 16
@@ -45,7 +45,7 @@ class Viewer:
         self._ending: list[Ending] = []
         # What it missed does not count against it, or a viewer that is far behind could never catch up.
         self._count = self._size = 0
-        self._ready, self._urgent = _Flag(), _Flag()
+        self._ready, self._urgent = Flag(), Flag()
         self._ended = False
         if missed:
             self._ready.set()
@@ -84,46 +84,6 @@ class Viewer:
         self._ready.set()
         if not isinstance(event, Text) or self._count >= _FLOOD:
             self._urgent.set()
-
-
-class _Flag:
-    """An `asyncio.Event` for one waiter, with a time limit. One timer serves many waits, as each token ends one."""
-
-    def __init__(self) -> None:
-        self.is_set = False
-        self._waiter: asyncio.Future[None] | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._deadline = self._rings_at = 0.0
-
-    def set(self) -> None:
-        self.is_set = True
-        if self._waiter and not self._waiter.done():
-            self._waiter.set_result(None)
-
-    async def wait(self, seconds: float) -> None:
-        if self.is_set:
-            return
-        loop = asyncio.get_running_loop()
-        self._waiter, self._deadline = loop.create_future(), loop.time() + seconds
-        if self._timer is None or self._deadline < self._rings_at:
-            self._arm()
-        await self._waiter
-
-    def _arm(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        # With no context, a timer that outlives its stream keeps nothing of the request.
-        self._timer = asyncio.get_running_loop().call_at(self._deadline, self._ring, context=Context())
-        self._rings_at = self._deadline
-
-    def _ring(self) -> None:
-        self._timer = None
-        if self._waiter is None or self._waiter.done():
-            return
-        if self._deadline > self._rings_at:
-            self._arm()
-        else:
-            self._waiter.set_result(None)
 
 
 class Feed:

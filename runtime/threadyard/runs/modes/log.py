@@ -1,11 +1,12 @@
 """Keep a run's encoded stream events, numbered, for readers that come and go. The run never waits for a reader."""
 
-import asyncio
 from collections import deque
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
+
+from threadyard.runs.events.flag import Flag
 
 # Past the first size the oldest events go once every reader has had them, and past the second they go regardless.
 KEPT_BYTES, MOST_BYTES = 4 << 20, 64 << 20
@@ -71,11 +72,14 @@ class ModeLog:
         self._entries.append(Entry(self.count, mode, name, namespace, bytes(memoryview(data))))
         self.size += _EVENT_BYTES + len(data)
         self._trim()
-        self._wake()
+        for reader in self._readers:
+            reader.ready.set()
 
     def close(self) -> None:
         self.is_closed = True
-        self._wake()
+        for reader in self._readers:
+            reader.ready.set()
+            reader.ended.set()
 
     def after(self, number: int) -> Taken:
         missing = self.count - number
@@ -100,26 +104,25 @@ class ModeLog:
         while len(self._entries) > 1 and self.size > (KEPT_BYTES if self._entries[0].number <= had else MOST_BYTES):
             self.size -= _EVENT_BYTES + len(self._entries.popleft().data)
 
-    def _wake(self) -> None:
-        for reader in self._readers:
-            reader.ready.set()
-
 
 class Reader:
     def __init__(self, log: ModeLog, position: int, is_onlooker: bool) -> None:
         self._log = log
         self.is_onlooker = is_onlooker
         self.position = position
-        self.ready = asyncio.Event()
+        self.ready, self.ended = Flag(), Flag()
 
     async def take(self, patience: float) -> Taken:
         """All that has been written since the last call. It has no entries if none comes within `patience` seconds."""
-        self.ready.clear()
+        self.ready.is_set = False
         if self.position == self._log.count and not self._log.is_closed:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(patience):
-                    await self.ready.wait()
+            await self.ready.wait(patience)
         taken, self.position = self._log.after(self.position), self._log.count
         if not self.is_onlooker:
             self._log.delivered = self.position
         return taken
+
+    async def pause(self, seconds: float) -> None:
+        """Let events collect for so long, or until the run ends."""
+        if not self._log.is_closed:
+            await self.ended.wait(seconds)

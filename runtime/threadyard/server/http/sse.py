@@ -1,28 +1,32 @@
 """Send a run's feed as Server-Sent Events, each with an id."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import ExitStack, suppress
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import ExitStack
 from time import monotonic
 
 from starlette.requests import ClientDisconnect
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from threadyard.agents.events import Event, Text
 from threadyard.runs.events.backlog import Gap
 from threadyard.runs.events.endings import Ending
-from threadyard.runs.events.feed import Feed, Viewer, span
+from threadyard.runs.events.feed import Feed, span
+from threadyard.server.http.disconnects import while_connected
 from threadyard.server.http.encoding import encode
 from threadyard.server.http.event_ids import FRAME_END, EventId, with_id
 
 HEARTBEAT_SECONDS = 15.0
 # Tokens that follow one another faster than a screen refreshes share a write.
-_TOKEN_GAP_SECONDS = 0.01
+TOKEN_GAP_SECONDS = 0.01
+PING = b": ping\n\n"
 # The second stops nginx from holding events back.
 HEADERS = {"cache-control": "no-store", "x-accel-buffering": "no"}
 
 Render = Callable[[Event | Ending], bytes]
 """Gives an event's frames, without ids. There may be none, or several."""
+Write = Callable[[bytes], Awaitable[None]]
 
 
 def named_frame(name: str, data: object) -> bytes:
@@ -59,9 +63,41 @@ class _Numbering:
         return b"".join([*numbered[had:], with_id(last, self.here)])
 
 
-class EventStream(StreamingResponse):
+class FrameStream(Response, ABC):
+    """A response that sends frames as they come. The last ones share a write with the end of the response."""
+
     media_type = "text/event-stream"
 
+    def __init__(self, headers: Mapping[str, str]) -> None:
+        self.status_code, self.background = 200, None
+        self.init_headers({**HEADERS, **headers})
+        self._watching = ExitStack()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            with self._watching:
+                await while_connected(receive, self._respond(send))
+        # Since ASGI 2.4, `send` raises OSError once the client has left.
+        except (ClientDisconnect, OSError):
+            await self._client_left()
+
+    async def _respond(self, send: Send) -> None:
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        last = await self._stream(
+            lambda frames: send({"type": "http.response.body", "body": frames, "more_body": True})
+        )
+        await send({"type": "http.response.body", "body": last, "more_body": False})
+
+    @abstractmethod
+    async def _stream(self, write: Write) -> bytes:
+        """Write all frames but the last ones, and return those."""
+
+    @abstractmethod
+    async def _client_left(self) -> None:
+        """Not called when the request's task is cancelled, which is the server stopping."""
+
+
+class EventStream(FrameStream):
     def __init__(
         self,
         feed: Feed,
@@ -78,33 +114,30 @@ class EventStream(StreamingResponse):
 
         An `id_prefix` sets apart the ids of a protocol that cannot be resumed, since they count other frames.
         """
-        self._watching = ExitStack()
-        viewer = self._watching.enter_context(feed.watch(after.position if after else 0))
-        self._numbering = _Numbering(id_prefix + feed.token, viewer.start, after.frames if after else 0)
-        self._feed = feed
+        super().__init__(headers)
+        self._viewer = self._watching.enter_context(feed.watch(after.position if after else 0))
+        self._numbering = _Numbering(id_prefix + feed.token, self._viewer.start, after.frames if after else 0)
+        self._feed, self._heartbeat, self._opening, self._render = feed, heartbeat, opening, render
         self._on_disconnect = on_disconnect
         self._is_over = False
-        super().__init__(self._frames(opening, viewer, render, heartbeat), headers={**HEADERS, **headers})
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self._watching, suppress(ClientDisconnect):
-            await super().__call__(scope, receive, send)
-        # Not reached when the request's task is cancelled, which is the server stopping and not the client leaving.
+    async def _client_left(self) -> None:
         if self._on_disconnect and not (self._is_over or self._feed.has_ended):
             await self._on_disconnect()
 
-    async def _frames(self, opening: bytes, viewer: Viewer, render: Render, heartbeat: float) -> AsyncIterator[bytes]:
-        if opening:
-            yield with_id(opening, self._numbering.here)
+    async def _stream(self, write: Write) -> bytes:
+        if self._opening:
+            await write(with_id(self._opening, self._numbering.here))
         last_sent, gap = monotonic(), 0.0
-        while not self._is_over:
-            events = await viewer.take_gathered(heartbeat, gap)
-            self._is_over = bool(events) and not isinstance(events[-1], Event)
-            frames = b"".join(
-                [self._numbering.number(b"" if isinstance(each, Gap) else render(each), span(each)) for each in events]
-            )
+        number, render = self._numbering.number, self._render
+        while True:
+            events = await self._viewer.take_gathered(self._heartbeat, gap)
+            frames = b"".join([number(b"" if isinstance(each, Gap) else render(each), span(each)) for each in events])
+            if events and not isinstance(events[-1], Event):
+                self._is_over = True
+                return frames
             # Events that have no frames, such as a subagent's output in AG-UI, can go on for minutes.
-            if frames or not events or monotonic() > last_sent + heartbeat:
-                yield frames or b": ping\n\n"
+            if frames or not events or monotonic() > last_sent + self._heartbeat:
+                await write(frames or PING)
                 last_sent = monotonic()
-            gap = _TOKEN_GAP_SECONDS if events and isinstance(events[-1], Text) else 0.0
+            gap = TOKEN_GAP_SECONDS if events and isinstance(events[-1], Text) else 0.0

@@ -4,31 +4,25 @@ A stream ends without a word if its run moves to another replica. LangGraph's cl
 still in flight, and come back with the last id.
 """
 
-import asyncio
 import re
-from collections.abc import AsyncIterator, Collection
-from contextlib import ExitStack, suppress
+from collections.abc import Collection
 from time import monotonic
 
 import orjson
-from starlette.requests import ClientDisconnect
-from starlette.responses import Response, StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.responses import Response
 
 from threadyard.runs.events.endings import Cancelled, Completed, Detached, Parked
 from threadyard.runs.events.feed import Feed
 from threadyard.runs.modes.log import Entry, Reader
 from threadyard.server.http.errors import ApiError, api_error
 from threadyard.server.http.event_ids import parse_event_id
-from threadyard.server.http.sse import HEADERS, HEARTBEAT_SECONDS
+from threadyard.server.http.sse import HEARTBEAT_SECONDS, PING, TOKEN_GAP_SECONDS, FrameStream, Write
 from threadyard.server.langgraph.runs.results import Following, result_of
 from threadyard.storage.database import DatabaseUnavailable
 
 _LINE_BREAK = re.compile(r"[\r\n]")
 # What clients send to ask for a run from its start.
 _FROM_THE_START = ("-", "-1", "0", "0-0")
-# Tokens that follow one another faster than a screen refreshes share a write.
-_TOKEN_GAP_SECONDS = 0.01
 
 
 def frame(name: str, data: bytes, event_id: str | None = None) -> bytes:
@@ -68,34 +62,27 @@ def stream_answer(run: Following, modes: Collection[str], *, after: int | None) 
     return _ModeStream(run, frozenset(modes), after)
 
 
-async def _gather_tokens(feed: Feed) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_TOKEN_GAP_SECONDS):
-            await feed.ending()
-
-
-class _ModeStream(StreamingResponse):
-    media_type = "text/event-stream"
-
+class _ModeStream(FrameStream):
     def __init__(self, run: Following, modes: frozenset[str], after: int | None) -> None:
-        self._run, self._modes = run, modes
-        self._reading = ExitStack()
-        reader = self._reading.enter_context(run.feed.modes.read(after or 0)) if run.feed else None
-        super().__init__(self._frames(reader, after is None), headers={**HEADERS, **run.headers("stream")})
+        super().__init__(run.headers("stream"))
+        self._run, self._modes, self._has_lost_place = run, modes, after is None
+        self._reader = self._watching.enter_context(run.feed.modes.read(after or 0)) if run.feed else None
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self._reading, suppress(ClientDisconnect):
-            await super().__call__(scope, receive, send)
-        # Not reached when the request's task is cancelled, which is the server stopping and not the client leaving.
+    async def _client_left(self) -> None:
         if (cancel := self._run.on_disconnect) and self._run.feed and not self._run.feed.has_ended:
             await cancel()
 
-    async def _frames(self, reader: Reader | None, has_lost_place: bool) -> AsyncIterator[bytes]:
+    async def _stream(self, write: Write) -> bytes:
         feed = self._run.feed
-        if has_lost_place:
-            yield gap("unknown_id" if feed else "expired")
+        if self._has_lost_place:
+            await write(gap("unknown_id" if feed else "expired"))
+        last = await self._follow(feed, self._reader, write) if feed and self._reader else b""
+        return last + await self._closing(feed)
+
+    async def _follow(self, feed: Feed, reader: Reader, write: Write) -> bytes:
+        """Write the run's events until it ends, and return the last ones."""
         last_sent = monotonic()
-        while feed and reader:
+        while True:
             entries, has_gap, is_last = await reader.take(HEARTBEAT_SECONDS)
             frames = [gap("expired")] if has_gap else []
             frames += [
@@ -103,15 +90,13 @@ class _ModeStream(StreamingResponse):
                 for each in entries
                 if self._wants(each)
             ]
-            if frames or monotonic() >= last_sent + HEARTBEAT_SECONDS:
-                yield b"".join(frames) or b": ping\n\n"
-                last_sent = monotonic()
             if is_last:
-                break
+                return b"".join(frames)
+            if frames or monotonic() >= last_sent + HEARTBEAT_SECONDS:
+                await write(b"".join(frames) or PING)
+                last_sent = monotonic()
             if entries and entries[-1].mode.startswith("messages"):
-                await _gather_tokens(feed)
-        if closing := await self._closing(feed):
-            yield closing
+                await reader.pause(TOKEN_GAP_SECONDS)
 
     def _wants(self, entry: Entry) -> bool:
         return entry.mode == "metadata" or entry.mode in self._modes
