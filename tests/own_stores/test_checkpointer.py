@@ -130,6 +130,23 @@ async def test_a_rollback_is_refused(api, thread, say):
     assert (answer.status_code, "cannot be rolled back" in answer.text) == (422, True), answer.text
 
 
+async def test_a_cron_from_before_the_checkpointer_may_not_roll_back_either(start_server):
+    server = start_server(FILES)
+    body = {"assistant_id": "coder", "input": {"messages": []}, "schedule": "@yearly", "multitask_strategy": "rollback"}
+    async with server.client() as api:
+        (await api.post("/langgraph/threads", json={"thread_id": "nightly"})).raise_for_status()
+        (await api.post("/langgraph/threads/nightly/runs/crons", json=body)).raise_for_status()
+    server.stop()
+    server.query("UPDATE crons SET due_at = 1")
+
+    write_app(server.root, {"src/stores.py": SQLITE})
+    server.start()
+    await until(lambda: not server.query("SELECT 1 FROM crons WHERE due_at = 1"))
+
+    assert server.query("SELECT count(*) FROM runs") == [(0,)]
+    await until(lambda: "skips a run. The app has a checkpointer of its own" in server.log)
+
+
 async def test_each_thread_stays_where_it_began(start_server, say):
     server = start_server(FILES)
     async with server.client() as api:

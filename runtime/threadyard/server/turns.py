@@ -11,6 +11,7 @@ from threadyard.agents.programs.agent_input import has_files, without_uploads
 from threadyard.agents.programs.program import Program
 from threadyard.runs.events.feed import Feed
 from threadyard.runs.graphs.inputs import input_of
+from threadyard.runs.services import Services
 from threadyard.server.auth.actors import actor_of
 from threadyard.server.auth.authorization import (
     Authorizer,
@@ -95,7 +96,7 @@ async def admit(
     """Start or queue a run that each of the authorizers permits."""
     request = authorizers[0].request
     if wanted.on_busy == "rollback":
-        _check_can_roll_back(request)
+        check_can_roll_back(replica_of(request).services)
     try:
         if is_guarded(request) or new:
             thread = await _thread_for_run(authorizers, program, wanted, routing, new or NewThread())
@@ -143,11 +144,11 @@ async def check_rollback(request: Request, wanted: RunRequest, thread: threads.T
 async def require_rollback(request: Request, thread: threads.Thread) -> None:
     """To roll a run back is to delete it, with the results that it added to an earlier checkpoint."""
     await Authorizer(request, "run.delete", filters=frozenset()).require("delete", thread.id, thread)
-    _check_can_roll_back(request)
+    check_can_roll_back(replica_of(request).services)
 
 
-def _check_can_roll_back(request: Request) -> None:
-    if replica_of(request).services.own.checkpointer is not None:
+def check_can_roll_back(services: Services) -> None:
+    if services.own.checkpointer is not None:
         problem = "The app has a checkpointer of its own, from which a run cannot be rolled back. Use interrupt."
         raise ApiError(400, "invalid_request", problem)
 

@@ -16,6 +16,7 @@ from threadyard.server.http.errors import ApiError, api_error
 from threadyard.server.http.requests import invalid
 from threadyard.server.langgraph.assistant_lookup import current_assistant, for_run
 from threadyard.server.langgraph.runs.bodies import RunBody, run_request
+from threadyard.server.turns import check_can_roll_back
 from threadyard.storage.admission import RunRequest
 from threadyard.storage.database import DatabaseUnavailable
 from threadyard.storage.langgraph import crons
@@ -72,6 +73,9 @@ async def _run_of(services: Services, cron: Cron) -> RunRequest:
         raise ApiError(409, "assistant_not_found", message)
     body = RunBody.model_validate(grant.run)
     wanted = replace(run_request(assistant, body, cron.thread_id or str(uuid.uuid4()), grant.caller), delay=0)
+    # The app may have gained a checkpointer since the cron was made.
+    if cron.thread_id and wanted.on_busy == "rollback":
+        check_can_roll_back(services)
     if not grant.may_upload and assistant.program.route.kind == "agent" and has_files(wanted.input):
         wanted = replace(wanted, input=without_uploads(wanted.input))
     try:
