@@ -3,6 +3,7 @@
 import asyncio
 
 import httpx
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -140,6 +141,19 @@ async def test_a_server_may_report_that_the_client_left_by_failing_a_write():
 
     await EventStream(feed, {}, on_disconnect=lambda: left.put(None), render=frame)({}, asyncio.Event().wait, send)
     assert (left.qsize(), feed.is_watched()) == (1, False)
+
+
+async def test_any_other_os_error_is_not_taken_for_the_client_leaving():
+    feed, left = Feed("run"), asyncio.Queue()
+
+    def render(event):
+        raise TimeoutError
+
+    _, response = respond(EventStream(feed, {}, on_disconnect=lambda: left.put(None), render=render))
+    feed.publish(Chunk("x"))
+    with pytest.raises(TimeoutError):
+        await response
+    assert left.empty()
 
 
 async def test_a_viewer_that_does_not_read_is_detached_and_holds_up_no_other():

@@ -1,5 +1,7 @@
 """Hold back the end of a response, since a serverless host may freeze the process once it has it."""
 
+from math import inf
+
 from starlette.datastructures import Headers
 from starlette.types import Message, Scope, Send
 
@@ -9,13 +11,17 @@ class LastByte:
         self._is_head = scope.get("method") == "HEAD"
         self._send = send
         self._held: list[Message] = []
-        self._left = float("inf")
+        self._left = inf
 
     async def send(self, message: Message) -> None:
-        if self._held or self._completes(message):
-            self._held.append(message)
-        else:
+        if not (self._held or self._completes(message)):
             await self._send(message)
+        elif message.get("body") and self._left == inf:
+            # A stream's last events need not wait for its end.
+            await self._send({**message, "more_body": True})
+            self._held.append({**message, "body": b""})
+        else:
+            self._held.append(message)
 
     async def release(self) -> None:
         for message in self._held:

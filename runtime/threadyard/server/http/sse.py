@@ -7,7 +7,7 @@ from time import monotonic
 
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from threadyard.agents.events import Event, Text
 from threadyard.runs.events.backlog import Gap
@@ -77,16 +77,15 @@ class FrameStream(Response, ABC):
         try:
             with self._watching:
                 await while_connected(receive, self._respond(send))
-        # Since ASGI 2.4, `send` raises OSError once the client has left.
-        except (ClientDisconnect, OSError):
+        except ClientDisconnect:
             await self._client_left()
 
     async def _respond(self, send: Send) -> None:
-        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
-        last = await self._stream(
-            lambda frames: send({"type": "http.response.body", "body": frames, "more_body": True})
-        )
-        await send({"type": "http.response.body", "body": last, "more_body": False})
+        def write(frames: bytes, *, more: bool = True) -> Awaitable[None]:
+            return _deliver(send, {"type": "http.response.body", "body": frames, "more_body": more})
+
+        await _deliver(send, {"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        await write(await self._stream(write), more=False)
 
     @abstractmethod
     async def _stream(self, write: Write) -> bytes:
@@ -95,6 +94,14 @@ class FrameStream(Response, ABC):
     @abstractmethod
     async def _client_left(self) -> None:
         """Not called when the request's task is cancelled, which is the server stopping."""
+
+
+async def _deliver(send: Send, message: Message) -> None:
+    try:
+        await send(message)
+    except OSError:
+        # Since ASGI 2.4, this is how a server says that the client has left.
+        raise ClientDisconnect from None
 
 
 class EventStream(FrameStream):
