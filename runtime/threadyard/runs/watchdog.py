@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
-from types import FrameType
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +16,9 @@ _LOOK_SECONDS = 0.25
 # A library's frame may be there only because the loop is busy, so it takes longer to be named.
 _LIBRARY_SECONDS = 5
 _REPEAT_SECONDS = 60
+
+_Stack = list[tuple[str, int, str]]
+"""Each call's file, line and function, from the innermost."""
 
 
 class Watchdog:
@@ -48,24 +50,20 @@ class Watchdog:
             if self._asked_at is None:
                 seen, self._asked_at = None, monotonic()
                 loop.call_soon_threadsafe(self._answer)
-            elif frame := sys._current_frames().get(thread_id):
+            elif stack := _stack_of(thread_id):
                 # Only a place that is seen twice: a busy loop is somewhere else each time.
-                if (place := self._place(frame)) and place == seen:
+                if (place := self._place(stack)) and place == seen:
                     self._report(place)
                 seen = place
 
     def _answer(self) -> None:
         self._asked_at = None
 
-    def _place(self, innermost: FrameType) -> str | None:
+    def _place(self, stack: _Stack) -> str | None:
         """The app's outermost call on the stack, which is the tool, node or hook that the loop had called."""
-        stack = [
-            (Path(frame.f_code.co_filename), line, frame.f_code.co_name)
-            for frame, line in traceback.walk_stack(innermost)
-        ]
         for file, line, function in reversed(stack):
-            if file.is_relative_to(self._app_root / "src"):
-                return f"{function} ({file.relative_to(self._app_root)}, line {line})"
+            if Path(file).is_relative_to(self._app_root / "src"):
+                return f"{function} ({Path(file).relative_to(self._app_root)}, line {line})"
         file, line, function = stack[0]
         return f"{function} ({file}, line {line})" if self.blocked_seconds > _LIBRARY_SECONDS else None
 
@@ -77,3 +75,10 @@ class Watchdog:
                 "Make it a plain `def`, or await what it calls.",
                 place,
             )
+
+
+def _stack_of(thread_id: int) -> _Stack:
+    """Without its frames: one that is kept holds on to its variables, such as a request's body, after it returns."""
+    if (innermost := sys._current_frames().get(thread_id)) is None:
+        return []
+    return [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in traceback.walk_stack(innermost)]
