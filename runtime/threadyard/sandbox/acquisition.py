@@ -17,6 +17,7 @@ from dataclasses import replace
 from threadyard.sandbox.names import new_sandbox_name
 from threadyard.sandbox.protocol import FileMissing, Provider, Sandbox, SandboxError, WorkspaceGone
 from threadyard.sandbox.seed import Seed
+from threadyard.sandbox.shielding import shielded
 from threadyard.storage import workspaces
 from threadyard.storage.database import Database
 from threadyard.storage.fence import Lease, LeaseLost
@@ -150,7 +151,7 @@ class Acquisition:
         except asyncio.CancelledError:
             if self._seed.has_script:
                 with suppress(LeaseLost, ThreadReplaced):
-                    await asyncio.shield(self._stop_seeding(name))
+                    await shielded(self._stop_seeding(name))
             raise
         else:
             # Recorded last, so that a copy which was cut short is made again before anything uses the workspace.

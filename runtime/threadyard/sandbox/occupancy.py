@@ -17,6 +17,7 @@ from typing import Protocol, runtime_checkable
 
 from threadyard.sandbox.ahead import NoRoom, is_guess
 from threadyard.sandbox.protocol import Provider, SandboxError, SandboxUnavailable
+from threadyard.sandbox.shielding import shielded
 from threadyard.storage import awake
 from threadyard.storage.awake import AtLimit, BeingStopped, Candidate, Held, Holder
 from threadyard.storage.database import Database, DatabaseUnavailable
@@ -103,7 +104,7 @@ class Occupancy:
         try:
             if use.changing.locked() or not _is_enough(use.held, caller):
                 # A hold that was committed after its user had been cancelled would never be ended.
-                await asyncio.shield(self._record(database, use, thread_id, caller, tenant))
+                await shielded(self._record(database, use, thread_id, caller, tenant))
             yield
         finally:
             use.users -= 1
@@ -165,7 +166,7 @@ class Occupancy:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _make_room_in_quota(self) -> bool:
-        return await asyncio.shield(self._make_room(None))
+        return await shielded(self._make_room(None))
 
     async def _make_room(self, caller: str | None) -> bool:
         """Put the longest-idle sandbox to sleep: the caller's, or with None anyone's. False if all are busy."""

@@ -20,6 +20,7 @@ from threadyard.sandbox.protocol import CommandResult, OutcomeUnknown, Provider,
 from threadyard.sandbox.seed import Seed
 from threadyard.sandbox.shell import ShellSandbox
 from threadyard.sandbox.shell.files import ShellFiles
+from threadyard.sandbox.shielding import shielded
 from threadyard.specs.setup import WorkspaceSetup
 from threadyard.storage.database import Database
 from threadyard.storage.fence import Lease
@@ -99,7 +100,7 @@ class Sandboxes:
                     self, acquisition, thread.id, caller, fence, stack, read_only=read_only, tenant=tenant
                 )
         finally:
-            await asyncio.shield(self._destroy_if_deleted(acquisition, thread.id))
+            await shielded(self._destroy_if_deleted(acquisition, thread.id))
 
     async def in_pristine(self, purpose: str, work: Callable[[Sandbox], Awaitable[Result]]) -> Result:
         """Do some work in a new sandbox that is set up as a thread's is, belongs to none, and is then removed."""

@@ -4,7 +4,6 @@ No transaction can hold such an act. So its intent is committed first, and witho
 Its outcome follows, with the same `key`.
 """
 
-import asyncio
 import logging
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping
@@ -17,6 +16,7 @@ from sqlalchemy import Connection
 from threadyard.sandbox.filesystem import Filesystem, FilesystemWrapper
 from threadyard.sandbox.protocol import CommandResult
 from threadyard.sandbox.shell.transfer import Block
+from threadyard.sandbox.shielding import shielded
 from threadyard.storage import audit, fence
 from threadyard.storage.audit import Actor, Statement
 from threadyard.storage.database import Database, DatabaseUnavailable, redactor
@@ -116,7 +116,7 @@ class Trail:
             except DatabaseUnavailable as error:
                 log.warning("The audit trail lacks the outcome of an act on thread %r: %s", self.thread_id, error)
 
-        await asyncio.shield(store())
+        await shielded(store())
 
     def _add_if_held(self, connection: Connection, action: str, details: Mapping[str, object], key: str) -> None:
         if self.lease:

@@ -21,6 +21,7 @@ from threadyard.sandbox.protocol import (
 from threadyard.sandbox.shell.connection import REPLY_SECONDS, NoReply, Reply, ReplyTooLarge, Shell, ShellLost
 from threadyard.sandbox.shell.fenced import REFUSAL, Prefix, change, prefix_for
 from threadyard.sandbox.shell.pool import ShellPool
+from threadyard.sandbox.shielding import shielded
 
 T = TypeVar("T")
 
@@ -59,7 +60,7 @@ class ShellFiles:
             await self.do("write", path, fenced)
         except asyncio.CancelledError:
             if drafts:
-                await asyncio.shield(self.remove_draft(path, drafts[0]))
+                await shielded(self.remove_draft(path, drafts[0]))
             raise
 
     async def remove_draft(self, path: str, draft: str) -> None:

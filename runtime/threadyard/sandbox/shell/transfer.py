@@ -17,6 +17,7 @@ from threadyard.sandbox.protocol import FileError
 from threadyard.sandbox.shell.connection import Reply, Shell
 from threadyard.sandbox.shell.fenced import prefix_for
 from threadyard.sandbox.shell.files import ShellFiles, check_path, explained, succeeded, transfer_seconds
+from threadyard.sandbox.shielding import shielded
 
 BLOCK_BYTES = 4 * 1024 * 1024
 
@@ -74,7 +75,7 @@ async def upload(files: ShellFiles, path: str, content: AsyncIterable[bytes]) ->
                 await transfer.request("add_to_draft", len(block), payload=block)
             await transfer.request("finish_write", 0, "")
     except BaseException:
-        await asyncio.shield(files.remove_draft(path, draft))
+        await shielded(files.remove_draft(path, draft))
         raise
 
 
