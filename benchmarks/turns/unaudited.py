@@ -2,9 +2,10 @@
 
 import runpy
 from collections.abc import Sequence
+from functools import cache
 from unittest.mock import patch
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Insert, Update, literal_column
 
 from threadyard.sandbox.trail import Trail
 from threadyard.storage import audit
@@ -23,6 +24,15 @@ def _no_entry(
     return beside is None or bool(compiled.write(connection, beside.write, beside.parameters))
 
 
+@cache
+def _returning(write: Insert | Update) -> Insert | Update:
+    return write.returning(literal_column("1"))
+
+
+async def _no_entry_beside(database: Database, beside: audit.Statement, *_: object) -> bool:
+    return bool(await database.execute(_returning(beside.write), beside.parameters))
+
+
 async def _no_transaction(*_: object, **__: object) -> None:
     pass
 
@@ -30,6 +40,7 @@ async def _no_transaction(*_: object, **__: object) -> None:
 if __name__ == "__main__":
     with (
         patch.object(audit, "record", _no_entry),
+        patch.object(audit, "record_beside", _no_entry_beside),
         patch.object(Trail, "_outcome", _no_transaction),
         patch.object(Database, "in_one_statement", Database.statement_by_statement),
     ):

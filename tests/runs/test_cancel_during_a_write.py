@@ -1,8 +1,8 @@
-"""A cancel stops a run's task at once, while the transaction that it was waiting for goes on in a thread."""
+"""A cancel stops a run's task at once, while the transaction that it was waiting for goes on."""
 
 import asyncio
 import os
-import threading
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -15,7 +15,9 @@ from threadyard.runs.state import read_latest
 from threadyard.server.hosting.assembly import open_replica
 from threadyard.server.settings import read_settings
 from threadyard.storage.admission import RunRequest
+from threadyard.storage.engines.async_connection import AsyncConnection
 from threadyard.storage.history import checkpoints
+from threadyard.storage.history.last_checkpoint import LastCheckpoint
 from threadyard.storage.ownership import Routing
 from threadyard.testing import Script
 
@@ -26,21 +28,32 @@ ROUTE = "/coder#agent"
 async def test_what_a_cancelled_run_was_storing_is_not_stored_again(
     tmp_path, postgres, scripted, monkeypatch, slow, conversation
 ):
-    loop, writing, overtaken = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
-    append, appends = checkpoints.append_at_once, count()
+    writing, overtaken, written = asyncio.Event(), asyncio.Event(), asyncio.Event()
+    send, append, sends = AsyncConnection._send, checkpoints.append_at_once, count()
 
-    def commit_late(*arguments):
-        assert append(*arguments)
-        if (number := next(appends)) == slow:
-            loop.call_soon_threadsafe(writing.set)
-            # It runs out if all is well, since then no other write comes first.
-            overtaken.wait(0.5)
-        elif number > slow:
+    async def commit_late(*arguments):
+        if next(sends) != slow:
+            return await send(*arguments)
+        writing.set()
+        # It runs out if all is well, since then no other write comes first.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(overtaken.wait(), 0.5)
+        rows = await send(*arguments)
+        written.set()
+        return rows
+
+    async def overtake(*arguments):
+        is_stored = await append(*arguments)
+        if writing.is_set():
             overtaken.set()
-        return True
+            await written.wait()
+        return is_stored
 
     scripted.add(Script().user("slow commit").reply("Whole."))
-    monkeypatch.setattr(checkpoints, "append_at_once", commit_late)
+    monkeypatch.setattr(AsyncConnection, "_send", commit_late)
+    monkeypatch.setattr(checkpoints, "append_at_once", overtake)
+    # As if another step were to follow the reply.
+    monkeypatch.setattr(LastCheckpoint, "matches", lambda *_: False)
     monkeypatch.setenv("OPENAI_BASE_URL", scripted.url)
     monkeypatch.setenv("OPENAI_API_KEY", MODEL_KEY)
     url = postgres.new_database()

@@ -10,12 +10,12 @@ from tests.client import code, thread_path
 from tests.serving import CODER, MODEL_KEY, until, write_app
 from threadyard.agents.redaction import Redactor
 from threadyard.loading.app import load_app
-from threadyard.runs import execution
+from threadyard.runs import recorder
 from threadyard.runs.events.endings import Cancelled, Completed
 from threadyard.runs.state import read_latest
 from threadyard.server.hosting.assembly import open_replica
 from threadyard.server.settings import read_settings
-from threadyard.storage import threads
+from threadyard.storage import runs, threads
 from threadyard.storage.admission import RunRequest
 from threadyard.storage.database import DatabaseUnavailable
 from threadyard.storage.ownership import Routing
@@ -176,9 +176,9 @@ async def test_an_ending_that_the_database_keeps_refusing_still_frees_the_thread
             raise sqlite3.OperationalError("too slow")
         return finish(connection, run, outcome)
 
-    finish = execution.runs.finish
-    monkeypatch.setattr(execution.runs, "finish", refuse)
-    monkeypatch.setattr(execution, "_RETRY_SECONDS", 0)
+    finish = runs.finish
+    monkeypatch.setattr(runs, "finish", refuse)
+    monkeypatch.setattr(recorder, "_RETRY_SECONDS", 0)
     await replica.start(RunRequest("t", "/coder#agent", {"messages": [{"role": "user", "content": "hi"}]}), Routing())
 
     async def last_error():

@@ -13,8 +13,9 @@ from tests.databases import postgres_template
 from tests.serving import until
 from threadyard.storage import admission, ledger, ownership, plain_endings, runs, tables, usage
 from threadyard.storage.admission import RunRequest
+from threadyard.storage.engines import compiled
 from threadyard.storage.history import checkpoints
-from threadyard.storage.history.checkpoints import Addition, Step
+from threadyard.storage.history.checkpoints import Addition, Segment, Step, Write
 from threadyard.storage.ownership import Placement
 from threadyard.storage.runs import Caller, Outcome
 from threadyard.storage.usage import NOTHING, Usage
@@ -36,8 +37,8 @@ def everything(connection):
     """Every row of every table but the ledger, which may split a sum into several."""
     found = {}
     for table in set(tables.schema.tables.values()) - {tables.usage}:
-        # An entry that is rolled back still uses up its position.
-        columns = [each for each in table.c if each.name != "position" or table is not tables.audit]
+        # A row that is rolled back still uses up its position.
+        columns = [each for each in table.c if each.name != "position" or table is tables.runs]
         shown = select(*(each.is_(None) if each.name in TIMES else each for each in columns))
         found[table.name] = sorted(map(repr, connection.execute(shown)))
     return (
@@ -48,6 +49,27 @@ def everything(connection):
 
 
 ANN = Caller("acme", {"secret": 1}, "ann")
+
+
+def last_step(run, segments=1, results=1):
+    step_id = f"last of {run.lease.run_id}"
+    return Addition(
+        [Step("", step_id, None, run.lease.run_id, True, b"", b"", None)],
+        [Segment("", step_id, number, number + 1, b"item") for number in range(segments)],
+        [Write("", step_id, "task", slot, "", "channel", b"value") for slot in range(results)],
+    )
+
+
+class Within:
+    """Stands in for the database, to run the ending's statement in a transaction that the test can roll back."""
+
+    redact = str
+
+    def __init__(self, connection):
+        self._connection = connection
+
+    async def execute(self, statement, parameters):
+        return compiled.rows(self._connection, statement, parameters)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -72,13 +94,16 @@ async def test_it_leaves_what_the_full_ending_leaves(database, seed):
             Outcome("completed", saved + some_usage(), stop_reason=draw.choice([None, "length"])),
             some_usage(),
         )
+        last = draw.choice([None, last_step(run, draw.randrange(3), draw.randrange(3))])
         connection.exec_driver_sql("SAVEPOINT admitted")
+        if last:
+            checkpoints.append(connection, run.lease, last)
         assert runs.finish(connection, run, outcome, 1000) == (False, False)
         if estimated.tokens:
             ledger.charge_tokens(connection, run.caller.payer, vars(estimated))
         full = everything(connection)
         connection.exec_driver_sql("ROLLBACK TO admitted")
-        assert plain_endings.finish(connection, run, outcome, 1000, estimated)
+        assert asyncio.run(plain_endings.finish(Within(connection), run, outcome, 1000, estimated, last))
         assert everything(connection) == full
 
     for _ in range(12):
@@ -97,7 +122,7 @@ async def test_it_stores_nothing_where_there_is_more_to_decide(database, case):
         await database.transact(ownership.request_cancel, run.lease.run_id, roll_back=case == "rolled back")
     before, history = await database.transact(everything), 1 if case == "long history" else 1000
 
-    assert not await database.statement_by_statement().transact(plain_endings.finish, run, DONE, history, DONE.usage)
+    assert not await plain_endings.finish(database, run, DONE, history, DONE.usage, last_step(run))
 
     assert await database.transact(everything) == before
 
@@ -110,9 +135,9 @@ async def test_it_sees_a_change_that_commits_while_it_waits_for_the_row(database
 
     with psycopg.connect(database_url) as other:
         other.execute(f"UPDATE {schema}.{change}")
-        quick = database.statement_by_statement()
-        ending = asyncio.create_task(quick.transact(plain_endings.finish, run, DONE, 1000, NOTHING))
+        ending = asyncio.create_task(plain_endings.finish(database, run, DONE, 1000, NOTHING, last_step(run)))
         await until(lambda: query(database_url, waiting))
 
     assert not await ending
     assert query(database_url, f"SELECT status FROM {schema}.runs") == [("running",)]
+    assert query(database_url, f"SELECT id FROM {schema}.checkpoints") == []

@@ -23,11 +23,17 @@ log = logging.getLogger(__name__)
 _INPUT_CHARS = 500
 
 
+def keeps_episodes(services: Services, run: Run) -> bool:
+    config, program = services.app.config.memory, services.programs.get(run.route)
+    is_wanted = config.episodes.enabled and config.writes != "off" and not run.only_updates
+    return bool(is_wanted and program and program.route.memory)
+
+
 async def record_episode(services: Services, memory: RunMemory, run: Run, ending: Ending, began: datetime) -> None:
     """It never fails the run."""
     config, program = services.app.config.memory, services.programs.get(run.route)
     settled = isinstance(ending, Completed) or (isinstance(ending, Failed) and config.episodes.include_failed_runs)
-    if not (config.episodes.enabled and config.writes != "off" and settled and program) or run.only_updates:
+    if not (settled and program and keeps_episodes(services, run)):
         return
     try:
         if (declared := program.route.memory) and (

@@ -3,16 +3,13 @@
 import asyncio
 import json
 import logging
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import count
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphDrained, GraphRecursionError, InvalidUpdateError
 from langgraph.runtime import RunControl
 from langgraph.types import StateSnapshot
-from sqlalchemy import Connection
 
 from threadyard.agents.capabilities.steps import step_limit
 from threadyard.agents.context import RunContext
@@ -25,7 +22,7 @@ from threadyard.memory.of_run import RunMemory
 from threadyard.permissions.gate import Gate
 from threadyard.permissions.grants import OwnGrants
 from threadyard.runs.budget import Budget
-from threadyard.runs.episodes import record_episode
+from threadyard.runs.episodes import keeps_episodes, record_episode
 from threadyard.runs.events.draft import Draft
 from threadyard.runs.events.endings import Cancelled, Completed, Detached, Ending, Failed, Parked
 from threadyard.runs.events.feed import Feed
@@ -36,20 +33,18 @@ from threadyard.runs.graphs.starting import branch, keep_input
 from threadyard.runs.graphs.updates import update_state
 from threadyard.runs.meter import Meter
 from threadyard.runs.observer import Observer
+from threadyard.runs.recorder import Recorder
 from threadyard.runs.services import Services
 from threadyard.runs.state import read_before, read_with
 from threadyard.runs.turn import CannotPause, take_turn
 from threadyard.sandbox.workspace import Workspace
-from threadyard.storage import ownership, plain_endings, runs
-from threadyard.storage.database import Database, DatabaseUnavailable
+from threadyard.storage.database import DatabaseUnavailable
 from threadyard.storage.fence import LeaseLost
-from threadyard.storage.runs import Finished, Outcome, Run
+from threadyard.storage.runs import Run
 
 log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 3
-_RETRY_SECONDS = 1
-_WHOLE_TRIES = 5
 _USAGE_SECONDS = 1
 
 
@@ -90,6 +85,7 @@ class Execution:
         self.feed.modes.append("metadata", "metadata", (), json.dumps(attempt).encode())
         self._observer = Observer(services.metrics, run)
         self._draft, self._meter = Draft(), Meter(services.database, run, self._observer)
+        self._recorder = Recorder(services, run, self.feed, self._meter, lambda: self._leaving, lambda: self._stopped)
         # Only the work is ever cancelled, so the ending is always recorded and announced.
         self._work = asyncio.create_task(self._attempt(), context=self._observer.context())
         self.task = asyncio.create_task(self._conclude(), context=self._observer.context())
@@ -144,9 +140,15 @@ class Execution:
         with program.around(context):
             async with opened_for(services, program, run, self._checkpointer, only_updates=False) as made:
                 ending = await self._take_turn(made, context)
+                # Its clean-up may take any time.
+                if program.factory:
+                    await self._checkpointer.store_last()
         # An agent is told with a tool's result. Other routes have no model to tell, but they have a client.
         if program.route.kind != "agent" and (reason := self._workspace.report_loss()):
             self.feed.publish(WorkspaceReset(reason))
+        # What is left to do may take any time, or count on the whole turn being stored.
+        if self._workspace.has_work_left or keeps_episodes(services, run):
+            await self._checkpointer.store_last()
         await self._workspace.forget_reported_loss()
         return ending
 
@@ -219,10 +221,8 @@ class Execution:
         finally:
             finished = None
             try:
-                finished = await self._record(ending)
-                self.has_successor, interrupted = finished or (False, False)
-                if interrupted:
-                    ending = Cancelled(usage=self._observer.usage)
+                ending, finished = await self._recorder.record(ending, self._output, self._checkpointer.last.unstored)
+                self.has_successor = bool(finished and finished.has_successor)
             except LeaseLost:
                 ending = self._stopped or Detached("handover")
             finally:
@@ -283,59 +283,3 @@ class Execution:
                 foreseen = False
         log.warning("%s", described, exc_info=None if foreseen else error)
         return described
-
-    async def _record(self, ending: Ending) -> Finished | None:
-        """Free the thread. While the database fails, keep trying: nobody else frees a living replica's thread."""
-        database = self._services.database.retrying(lambda: not self._leaving)
-        if isinstance(ending, Detached):
-            # If this fails, the run is freed as the replica leaves, or else taken up again here.
-            with suppress(DatabaseUnavailable):
-                await database.transact(ownership.release, self.run.lease)
-            return None
-        tries = count(1)
-        while True:
-            try:
-                # What the database keeps refusing may be the ending itself, so in the end nothing of it is stored.
-                return await (
-                    self._finish(database, ending) if next(tries) <= _WHOLE_TRIES else self._give_up(database)
-                )
-            except DatabaseUnavailable as failure:
-                self.feed.end(Detached("handover") if self._leaving else Failed(str(failure)))
-                if self._leaving:
-                    return None
-                await asyncio.sleep(_RETRY_SECONDS)
-
-    async def _finish(self, database: Database, ending: Completed | Parked | Failed | Cancelled) -> Finished:
-        outcome = replace(_outcome(ending), usage=self._observer.usage, output=self._output)
-        history = self._services.app.config.server.history.runs
-        may_be_plain = database.engine.dialect.name == "postgresql" and plain_endings.is_plain(self.run, outcome)
-        if may_be_plain and await database.statement_by_statement().transact(self._store_plain, outcome, history):
-            return Finished(has_successor=False)
-        return await database.transact(self._store, outcome, history)
-
-    async def _give_up(self, database: Database) -> Finished:
-        error = "The database would not store how the run ended. Its work so far is kept."
-        return await database.transact(self._store, Outcome("failed", self._observer.usage, error))
-
-    def _store_plain(self, connection: Connection, outcome: Outcome, history: int) -> bool:
-        estimated = self._meter.uncharged_estimate
-        if is_stored := plain_endings.finish(connection, self.run, outcome, history, estimated):
-            self._meter.note_estimate(estimated)
-        return is_stored
-
-    def _store(self, connection: Connection, outcome: Outcome, history: int | None = None) -> Finished:
-        finished = runs.finish(connection, self.run, outcome, history)
-        self._meter.charge_estimate_in(connection)
-        return finished
-
-
-def _outcome(ending: Completed | Parked | Failed | Cancelled) -> Outcome:
-    match ending:
-        case Completed():
-            return Outcome("completed", stop_reason=ending.stop_reason)
-        case Parked():
-            return Outcome("completed", pause=ending.pause)
-        case Failed():
-            return Outcome("failed", error=ending.error, stop_reason=ending.stop_reason, withdrawn=ending.withdrawn)
-        case Cancelled():
-            return Outcome("cancelled")

@@ -19,6 +19,10 @@ class Meter:
         self._saved, self._charged_estimate = run.usage, NOTHING
 
     @property
+    def usage(self) -> Usage:
+        return self._observer.usage
+
+    @property
     def uncharged_estimate(self) -> Usage:
         return self._observer.estimated - self._charged_estimate
 

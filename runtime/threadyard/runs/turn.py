@@ -68,7 +68,11 @@ async def take_turn(
         }
         try:
             with writer.ending_subgraphs():
-                async with checkpointer.starting_purely() if _starts_purely(program) else nullcontext():
+                async with (
+                    # A client that is told of a checkpoint may ask for it at once.
+                    nullcontext() if writer.shows_checkpoints else checkpointer.holding_last(graph.trigger_to_nodes),
+                    checkpointer.starting_purely() if _starts_purely(program) else nullcontext(),
+                ):
                     await _follow(program, arguments, writer, readers)
         except Exception as error:
             if run.options and program.checkpointed and await has_bad_input(program, run, checkpointer, config):

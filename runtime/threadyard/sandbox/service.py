@@ -185,6 +185,10 @@ class ThreadSandbox:
         if self._acquisition.record.is_seeded or not only_existing:
             self._ahead.begin(partial(self._open_ahead, only_existing=only_existing))
 
+    @property
+    def is_opening_ahead(self) -> bool:
+        return self._ahead.is_running
+
     async def stop_ahead(self, *, at_once: bool) -> None:
         """End what `open_ahead` began. Unless `at_once`, a copy of the seed may first finish."""
         if self._ahead.is_running and not at_once:

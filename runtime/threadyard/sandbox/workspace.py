@@ -63,6 +63,11 @@ class Workspace:
     def sandbox_name(self) -> str | None:
         return self._sandbox.name
 
+    @property
+    def has_work_left(self) -> bool:
+        """Whether `stop_ahead` or `forget_reported_loss` has anything to do."""
+        return self._sandbox.is_opening_ahead or self._was_told(None)
+
     @cached_property
     def files(self) -> Filesystem:
         """Not gated. Given a path from outside, resolve it and ask the gate first."""

@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from threadyard.specs.base import JsonObject
 from threadyard.storage import audit_log
-from threadyard.storage.database import after_commit, redactor
+from threadyard.storage.database import Database, after_commit, redactor
 from threadyard.storage.engines import compiled
 from threadyard.storage.engines.dialects import is_postgres
 from threadyard.storage.tables import Now, audit
@@ -80,15 +80,7 @@ def record(
     that may be recorded again, by a retry or after a takeover: of an action's entries with that name, the first stays.
     On Postgres an entry shares its trip with a write `beside` it, on which it depends, or with any it comes `after`.
     """
-    values = {
-        "audit_action": action,
-        "audit_subject": actor.subject or None,
-        "audit_tenant": actor.tenant or None,
-        "audit_thread_id": thread_id,
-        "audit_run_id": run_id,
-        "audit_once": _digest(action, thread_id, once) if once else None,
-        "audit_details": _bounded(details or {}, redactor(connection)),
-    }
+    values = _values(action, actor, thread_id, run_id, _bounded(details or {}, redactor(connection)), once)
     if beside and is_postgres(connection):
         joined = _insert(True, beside.write)
         row = compiled.first(connection, joined, {**beside.parameters, **values})
@@ -97,8 +89,42 @@ def record(
     else:
         row = next(iter(compiled.together(connection, [*after, (_insert(is_postgres(connection)), values)])), None)
     if row:
-        after_commit(connection, lambda: audit_log.emit(lambda: Entry.of(row).as_json()))
+        after_commit(connection, lambda: _log(row))
     return row is not None
+
+
+async def record_beside(
+    database: Database,
+    beside: Statement,
+    action: str,
+    actor: Actor,
+    thread_id: str,
+    run_id: str,
+    details: Mapping[str, object],
+) -> bool:
+    """The same on Postgres, where the write and its entry are one statement that commits by itself."""
+    values = _values(action, actor, thread_id, run_id, _bounded(details, database.redact))
+    for row in (rows := await database.execute(_insert(True, beside.write), {**beside.parameters, **values})):
+        _log(row)
+    return bool(rows)
+
+
+def _values(
+    action: str, actor: Actor, thread_id: str | None, run_id: str | None, details: object, once: str | None = None
+) -> dict[str, object]:
+    return {
+        "audit_action": action,
+        "audit_subject": actor.subject or None,
+        "audit_tenant": actor.tenant or None,
+        "audit_thread_id": thread_id,
+        "audit_run_id": run_id,
+        "audit_once": _digest(action, thread_id, once) if once else None,
+        "audit_details": details,
+    }
+
+
+def _log(row: Row[Any]) -> None:
+    audit_log.emit(lambda: Entry.of(row).as_json())
 
 
 _BY_NAME = select(audit).where(audit.c.once == bindparam("once"))

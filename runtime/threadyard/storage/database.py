@@ -9,24 +9,29 @@ import re
 import sqlite3
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, nullcontext
+from contextlib import aclosing, asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection, Engine, RootTransaction, make_url
+from sqlalchemy import Connection, Engine, RootTransaction, Row, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from threadyard.errors import StartupError, coded
-from threadyard.storage.engines import sqlite
+from threadyard.storage.engines import compiled, sqlite
 from threadyard.storage.engines.connections import Connections
+
+if TYPE_CHECKING:
+    from threadyard.storage.engines.async_connection import AsyncConnection
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 STATE_FILE = "threadyard.db"
 POOL_SIZE = 8
+# A smaller pool needs all of its connections for transactions.
+_SMALLEST_WITH_ASYNC = 4
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 1.0
 # A lost connection, read-only, a deadlock, a full disk, too many connections, a shutdown, and a failing disk.
 _PASSING_SQLSTATES = ("08", "25006", "40", "53100", "53300", "57P", "58030")
@@ -51,13 +56,14 @@ class Database:
     _urgent_thread: ThreadPoolExecutor
     _connections: Connections
     _schema: str | None = None
+    _async_connection: "AsyncConnection | None" = None
     _is_bracketed: bool = True
     _waits: Callable[[], bool] = bool
-    _redact: Callable[[str], str] = str
+    redact: Callable[[str], str] = str
     # Of each transaction that is being tried again. Every copy of a Database shares them.
     _failures: dict[object, DatabaseUnavailable] = field(default_factory=dict)
-    # Transactions that go on in their threads, though their callers were cancelled.
-    _abandoned: set[Future[Any]] = field(default_factory=set)
+    # Transactions that go on, though their callers were cancelled.
+    _abandoned: set[Future[Any] | asyncio.Future[Any]] = field(default_factory=set)
 
     @property
     def awaited_failure(self) -> DatabaseUnavailable | None:
@@ -68,7 +74,7 @@ class Database:
     def _options(self) -> dict[str, Any]:
         # Only a transaction has the app's schema on its search path.
         schemas = {None: self._schema} if self._schema and not self._is_bracketed else None
-        return {"redact": self._redact, "unbracketed": not self._is_bracketed, "schema_translate_map": schemas}
+        return {"redact": self.redact, "unbracketed": not self._is_bracketed, "schema_translate_map": schemas}
 
     def urgent(self) -> "Database":
         """On Postgres its transactions queue behind no others, so a busy replica is not taken for dead."""
@@ -88,7 +94,7 @@ class Database:
 
     def redacting(self, redact: Callable[[str], str]) -> "Database":
         """Its transactions keep the server's secrets out of the audit trail."""
-        return replace(self, _redact=redact)
+        return replace(self, redact=redact)
 
     async def settle(self) -> None:
         """Wait for the transactions of cancelled callers, so that the next read sees what they wrote."""
@@ -132,6 +138,17 @@ class Database:
         finally:
             self._failures.pop(whole, None)
 
+    async def execute(self, statement: compiled.Statement, parameters: compiled.Parameters) -> list[Row[Any]]:
+        """Run one statement on Postgres, and give its rows. It must hold its own fence, and be safe to commit twice."""
+        if self._async_connection and (sending := self._async_connection.start(statement, parameters)):
+            try:
+                if (rows := await asyncio.shield(sending)) is not None:
+                    return rows
+            except asyncio.CancelledError:
+                self._abandon(sending)
+                raise
+        return await self.statement_by_statement().transact(compiled.rows, statement, parameters)
+
     async def erase_deleted(self) -> None:
         """Leave no copy of deleted rows in SQLite's files. Postgres decides that for itself."""
         if self.engine.dialect.name == "sqlite":
@@ -142,11 +159,14 @@ class Database:
         try:
             return await asyncio.wrap_future(running)
         except asyncio.CancelledError:
-            self._abandoned.add(running)
-            running.add_done_callback(self._abandoned.discard)
+            self._abandon(running)
             raise
         except (DBAPIError, sqlite3.Error) as error:
             raise DatabaseUnavailable(error) from error
+
+    def _abandon(self, running: Future[Any] | asyncio.Future[Any]) -> None:
+        self._abandoned.add(running)
+        running.add_done_callback(self._abandoned.discard)
 
 
 def after_commit(connection: Connection, callback: Callable[[], object]) -> None:
@@ -191,8 +211,12 @@ async def open_database(
     *,
     shared: bool = False,
     pool_size: int = POOL_SIZE,
+    short_lived: bool = False,
 ) -> AsyncIterator[Database]:
-    """`schema` is the app's own part of a Postgres database. One who is `shared` serves no runs."""
+    """`schema` is the app's own part of a Postgres database. One who is `shared` serves no runs.
+
+    A process that is `short_lived` opens as few connections as it can.
+    """
     one = ThreadPoolExecutor(1, thread_name_prefix="database")
     if not (url and names_postgres(url)):
         file = _sqlite_file(url) if url else state_dir / STATE_FILE
@@ -206,10 +230,14 @@ async def open_database(
             code="missing_extra",
         )
     from threadyard.storage.engines import postgres
+    from threadyard.storage.engines.async_connection import AsyncConnection
 
-    several = ThreadPoolExecutor(pool_size - 1, thread_name_prefix="database")
-    with postgres.open_engine(url, schema, pool_size) as engine, closing(Connections(engine)) as kept, one, several:
-        yield Database(engine, several, one, kept, schema)
+    has_async = pool_size >= _SMALLEST_WITH_ASYNC and not (shared or short_lived)
+    pooled = pool_size - 1 if has_async else pool_size
+    several = ThreadPoolExecutor(pooled - 1, thread_name_prefix="database")
+    with postgres.open_engine(url, schema, pooled) as engine, closing(Connections(engine)) as kept, one, several:
+        async with aclosing(AsyncConnection(url, engine.dialect, schema, kept)) if has_async else nullcontext() as own:
+            yield Database(engine, several, one, kept, schema, own)
 
 
 @coded("database_unavailable")

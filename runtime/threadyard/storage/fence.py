@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from sqlalchemy import BindParameter, Connection, Insert, Select, Table, bindparam, select
+from sqlalchemy import CTE, BindParameter, Connection, Insert, Select, Table, bindparam, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import IntegrityError
 
 from threadyard.storage.audit import NOBODY, Actor, Statement
+from threadyard.storage.database import Database, DatabaseUnavailable
 from threadyard.storage.engines import compiled
 from threadyard.storage.engines.dialects import is_postgres
 from threadyard.storage.tables import threads
+
+NewRow = tuple[Table, Mapping[str, object]]
 
 
 @dataclass(frozen=True)
@@ -68,26 +71,35 @@ def guarded_insert(connection: Connection, table: Table, lease: Lease, row: Mapp
     return Statement(_insert(is_postgres(connection), table), values | parameters(lease))
 
 
-def insert_all_if_held(
-    connection: Connection, lease: Lease, rows: Sequence[tuple[Table, Mapping[str, object]]]
-) -> bool:
+async def insert_all_if_held(database: Database, lease: Lease, rows: Sequence[NewRow]) -> bool:
     """One statement, on Postgres. False, with nothing stored, if the lease is lost or any row is there already."""
-    values = {f"new{number}_{name}": value for number, (_, row) in enumerate(rows) for name, value in row.items()}
+    statement = _insert_all(*(table for table, _ in rows))
     try:
-        return bool(compiled.first(connection, _chain(*(table for table, _ in rows)), values | parameters(lease)))
-    except IntegrityError:
-        return False
+        return bool(await database.execute(statement, chained_values(rows) | parameters(lease)))
+    except DatabaseUnavailable as failure:
+        if isinstance(failure.error, IntegrityError):
+            return False
+        raise
 
 
 @cache
-def _chain(*tables: Table) -> Select[Any]:
-    """Each insert selects from the one before, which keeps them in order and all behind the check."""
-    last = _HOLDER.cte("held")
+def _insert_all(*tables: Table) -> Select[Any]:
+    return select(chained_inserts(_HOLDER.cte("held"), tables))
+
+
+def chained_inserts(check: CTE, tables: Sequence[Table]) -> CTE:
+    """Insert a row in each table if `check` has a row. Each selects from the one before, which keeps them in order."""
+    last = check
     for number, table in enumerate(tables):
         given = _placeholders(table, f"new{number}")
         insert = table.insert().from_select(list(given), select(*given.values()).select_from(last))
         last = insert.returning(table.c.thread_id).cte(f"row{number}")
-    return select(last)
+    return last
+
+
+def chained_values(rows: Sequence[NewRow]) -> dict[str, object]:
+    """The parameters of those inserts."""
+    return {f"new{number}_{name}": value for number, (_, row) in enumerate(rows) for name, value in row.items()}
 
 
 def _placeholders(table: Table, prefix: str) -> dict[str, BindParameter[Any]]:

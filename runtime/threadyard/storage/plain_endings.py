@@ -4,12 +4,15 @@
 """
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
-from sqlalchemy import BigInteger, BindParameter, Connection, Date, Table, Text, bindparam, case, null, select
+from sqlalchemy import BigInteger, BindParameter, Date, Table, Text, Update, bindparam, case, null, select
 
 from threadyard.storage import audit, fence, ledger
 from threadyard.storage.any_name import AnyName
+from threadyard.storage.database import Database
+from threadyard.storage.history.checkpoints import Addition
 from threadyard.storage.runs import FINISH, Outcome, Run, cleared
 from threadyard.storage.tables import Now, commands, runs, threads, usage
 from threadyard.storage.usage import NOTHING, Usage
@@ -60,22 +63,37 @@ _FREE = (
     .where(fence.HOLDS, _IS_PLAIN)
     .values({name: _thread[name] + count for name, count in _COUNTS.items()})
     .values(run_id=null(), updated_at=Now(), status="idle", last_error=null(), pause=null())
-    .add_cte(_CHARGE.cte("charged"), _END.cte("ended"), _DROP_COMMANDS.cte("dropped"))
+    .add_cte(_CHARGE.cte("charged"), _DROP_COMMANDS.cte("dropped"))
 )
 
 
-def is_plain(run: Run, outcome: Outcome) -> bool:
+@cache
+def _statement(*tables: Table) -> Update:
+    """`tables` are those of the last checkpoint's rows, if it is stored too."""
+    if not tables:
+        return _FREE.add_cte(_END.cte("ended"))
+    # A statement does not see the rows that it adds.
+    end = _END.values(_given(runs, "checkpoint_id"))
+    return _FREE.add_cte(end.cte("ended"), fence.chained_inserts(_BEFORE, tables))
+
+
+def is_plain(run: Run, outcome: Outcome, last: Addition | None = None) -> bool:
     has_more = outcome.pause or outcome.output is not None or (run.options and run.options.webhook)
-    return outcome.status == "completed" and not has_more
+    return outcome.status == "completed" and not has_more and (last is None or last.fits_one_statement)
 
 
-def finish(connection: Connection, run: Run, outcome: Outcome, history: int, estimated: Usage) -> bool:
+async def finish(
+    database: Database, run: Run, outcome: Outcome, history: int, estimated: Usage, last: Addition | None = None
+) -> bool:
     """False, with nothing stored, if the lease is lost, a run is queued, a cancel has come, or pruning may be due.
 
-    `estimated` goes only to the ledger.
+    `estimated` goes only to the ledger. `last` is the run's last checkpoint, if that is yet to be stored.
     """
     lease, payer = run.lease, run.caller.payer
+    rows = last.rows(lease.thread_id) if last else []
     parameters = {
+        **fence.chained_values(rows),
+        "new_checkpoint_id": last and last.steps[-1].id,
         **fence.parameters(lease),
         **{f"used_{name}": count for name, count in vars(outcome.usage).items()},
         **{f"estimated_{name}": count for name, count in vars(estimated).items()},
@@ -88,6 +106,8 @@ def finish(connection: Connection, run: Run, outcome: Outcome, history: int, est
         "payer_tenant": payer.tenant,
         "payer_key": payer.key,
     }
-    freeing = audit.Statement(_FREE, parameters)
+    freeing = audit.Statement(_statement(*(table for table, _ in rows)), parameters)
     details = {"route": run.route, "status": "success"}
-    return audit.record(connection, "run.ended", lease.actor, lease.thread_id, lease.run_id, details, beside=freeing)
+    return await audit.record_beside(
+        database, freeing, "run.ended", lease.actor, lease.thread_id, lease.run_id, details
+    )

@@ -61,6 +61,10 @@ class ModeWriter:
         return needed | {"checkpoints"} if self._has_checkpoints else needed
 
     @property
+    def shows_checkpoints(self) -> bool:
+        return not self.needs.isdisjoint(("checkpoints", "debug"))
+
+    @property
     def needs_subgraphs(self) -> bool:
         return self._log.subgraphs or not self._log.modes.isdisjoint(("lifecycle", PROTOCOL))
 

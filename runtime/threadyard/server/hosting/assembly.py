@@ -77,7 +77,9 @@ async def open_replica(
         log.warning("%s", warning)
     schema, pool_size = settings.schema_for(app.config), settings.database_pool_size or POOL_SIZE
     async with (
-        open_database(settings.state_dir, settings.database_url, schema, pool_size=pool_size) as opened,
+        open_database(
+            settings.state_dir, settings.database_url, schema, pool_size=pool_size, short_lived=settings.serverless
+        ) as opened,
         own_stores.open_own_stores(app.own_stores if settings.own_stores else {}, redact) as own,
     ):
         database = opened.redacting(redact)

@@ -79,7 +79,7 @@ def command(connection: Connection, sql: str) -> None:
 
 def _compiled(connection: Connection, statement: Statement, parameters: Parameters) -> "_Compiled":
     schemas = connection.get_execution_options().get("schema_translate_map")
-    return _compile(statement, connection.dialect, schemas and schemas[None], tuple(parameters))
+    return compile_once(statement, connection.dialect, schemas and schemas[None], tuple(parameters))
 
 
 def _execute(connection: Connection, statement: Statement, parameters: Parameters) -> _Result:
@@ -101,26 +101,29 @@ def _send(connection: Connection, sql: str, values: list[object], shape: "_Compi
         connection._handle_dbapi_exception(error, sql, None, cursor, None)
     finally:
         if cursor is not None and not isinstance(cursor, sqlite3.Cursor):
-            _empty(cursor)
+            empty(cursor)
 
 
 def _cursor(connection: Connection, sql: str) -> Any:
-    """On Postgres each statement keeps its cursor, since a new one has to look up every type's conversion again."""
     driver: Any = connection.connection.driver_connection
     if isinstance(driver, sqlite3.Connection):
         return driver.cursor()
-    kept = connection.info.setdefault("cursors", {})
+    from psycopg import RawCursor
+
+    return kept_cursor(connection.info.setdefault("cursors", {}), sql, RawCursor, driver)
+
+
+def kept_cursor(kept: dict[str, Any], sql: str, kind: type, driver: object) -> Any:
+    """On Postgres each statement keeps its cursor, since a new one has to look up every type's conversion again."""
     # SQLAlchemy closes the cursor of a statement that fails.
     if sql not in kept or kept[sql].closed:
-        from psycopg import RawCursor
-
         if len(kept) >= _MOST_CURSORS:
             kept.clear()
-        kept[sql] = RawCursor(driver)
+        kept[sql] = kind(driver)
     return kept[sql]
 
 
-def _empty(cursor: Any) -> None:
+def empty(cursor: Any) -> None:
     """A cursor that is kept must not keep its values and its rows, which may be a whole conversation."""
     cursor._reset()
     # It has none if the statement failed before it began.
@@ -160,4 +163,4 @@ class _Compiled:
         return cast(_Row, self._row(*converted))
 
 
-_compile = lru_cache(maxsize=1000)(_Compiled)
+compile_once = lru_cache(maxsize=1000)(_Compiled)

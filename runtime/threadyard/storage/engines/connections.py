@@ -13,13 +13,13 @@ class Connections:
         self._engine = engine
         # Each with the number of losses that had been seen when it left the pool.
         self._idle: list[tuple[int, Connection]] = []
-        self._losses = 0
+        self.losses = 0
         event.listen(engine, "handle_error", self._count_loss)
 
     @contextmanager
     def take(self) -> Iterator[Connection]:
         """The one that was used last. The block must leave no transaction open, unless it raises."""
-        losses, connection = self._kept() or (self._losses, self._engine.connect())
+        losses, connection = self._kept() or (self.losses, self._engine.connect())
         try:
             yield connection
         except BaseException:
@@ -35,11 +35,11 @@ class Connections:
     def _kept(self) -> tuple[int, Connection] | None:
         """An idle one. Those from before a loss go back to the pool, which replaces all that are as old."""
         with suppress(IndexError):
-            while (kept := self._idle.pop())[0] != self._losses:
+            while (kept := self._idle.pop())[0] != self.losses:
                 kept[1].close()
             return kept
         return None
 
     def _count_loss(self, context: ExceptionContext) -> None:
         if context.is_disconnect:
-            self._losses += 1
+            self.losses += 1

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import cast
+from typing import Any, cast
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -17,6 +17,8 @@ from threadyard.errors import StartupError, coded
 from threadyard.storage.engines import compiled
 from threadyard.storage.engines.dialects import begin_with, take_turns
 from threadyard.storage.migrations import migrate
+
+BACKEND_PID = "SELECT pg_backend_pid()"
 
 # The URL's own parameters win. These notice a server that has vanished without closing its connections.
 _DEFAULTS = {
@@ -81,13 +83,19 @@ def connection_string(url: str) -> str:
     return make_conninfo("", **(_DEFAULTS | primary | given))
 
 
+def heed_pooler(connection: psycopg.BaseConnection[Any], pid_row: object) -> None:
+    """Through a pooler, prepare no statements: the next transaction may be in another session.
+
+    `pid_row` is what BACKEND_PID gave. A pooler greets its clients with a made-up process id.
+    """
+    if pid_row != (connection.info.backend_pid,):
+        connection.prepare_threshold = None
+
+
 def _connect(conninfo: str) -> psycopg.Connection:
-    """Through a pooler, statements are not prepared: the next transaction may be in another session."""
     connection = psycopg.connect(conninfo, autocommit=True)
     try:
-        # A pooler greets its clients with a made-up process id.
-        if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
-            connection.prepare_threshold = None
+        heed_pooler(connection, connection.execute(BACKEND_PID).fetchone())
     except psycopg.Error:
         connection.close()
         raise

@@ -4,7 +4,7 @@ LangGraph's own checkpointers commit by themselves, so they cannot check the fen
 store the whole conversation again at every step.
 """
 
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Container, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import Any, cast
@@ -29,6 +29,7 @@ from threadyard.storage.history import checkpoints, copying, pruning
 from threadyard.storage.history.blocking import BlockingSaver
 from threadyard.storage.history.checkpoints import Addition, Found, Write
 from threadyard.storage.history.codec import Base, Codec, Encoded
+from threadyard.storage.history.last_checkpoint import LastCheckpoint
 from threadyard.storage.history.lingering import LingeringResults
 from threadyard.storage.history.stored_results import Outcome, StoredResults, outcome_of, position_in
 
@@ -75,6 +76,7 @@ class Checkpointer(BlockingSaver):
         self._deferred: dict[tuple[str, str], Encoded] = {}
         self._lingering = LingeringResults()
         self.results = StoredResults()
+        self.last = LastCheckpoint()
 
     @property
     def codec(self) -> Codec:
@@ -110,7 +112,30 @@ class Checkpointer(BlockingSaver):
             await self._append(await self._held(key[0]), Addition([new.step], new.segments, []))
             self._bases[key] = new.base
 
+    @asynccontextmanager
+    async def holding_last(self, triggers: Container[str]) -> AsyncIterator[None]:
+        """Leave a graph's last checkpoint in `last`, for the caller to store. Any later use stores it first.
+
+        `triggers` are the channels that start the graph's nodes.
+        """
+        self.last.triggers = triggers
+        try:
+            yield
+        except Exception:
+            await self.store_last()
+            raise
+        finally:
+            self.last.triggers = None
+
+    async def store_last(self) -> None:
+        if self._lease and self.last.unstored:
+            async with self.last.storing:
+                if unstored := self.last.unstored:
+                    await self._append(self._lease, unstored)
+                    self.last.unstored = None
+
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        await self.store_last()
         thread_id, namespace, step_id = self._place(config)
         if (key := (thread_id, namespace)) in self._empty:
             self._free.setdefault(key, {})
@@ -147,6 +172,7 @@ class Checkpointer(BlockingSaver):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
+        await self.store_last()
         known = (config or {}).get("configurable", {})
         thread_id = self._lease.thread_id if self._lease else known.get("thread_id")
         wanted = {"thread_id": thread_id, "namespace": known.get("checkpoint_ns"), "id": known.get("checkpoint_id")}
@@ -189,7 +215,11 @@ class Checkpointer(BlockingSaver):
         else:
             waiting.append(new)
             segments = [segment for each in waiting for segment in each.segments]
-            await self._append(lease, Addition([each.step for each in waiting], segments, results))
+            addition = Addition([each.step for each in waiting], segments, results)
+            if not namespace and self.last.matches(checkpoint, metadata):
+                self.last.unstored = addition
+            else:
+                await self._append(lease, addition)
             # Only now, so that no later checkpoint names an item that was never stored.
             self._bases[key] = new.base
         return address(*key, checkpoint["id"])
@@ -199,7 +229,7 @@ class Checkpointer(BlockingSaver):
 
     async def _append(self, lease: Lease, new: Addition) -> None:
         is_postgres = self._database.engine.dialect.name == "postgresql"
-        if not (is_postgres and await self._quick.transact(checkpoints.append_at_once, lease, new)):
+        if not (is_postgres and await checkpoints.append_at_once(self._database, lease, new)):
             await self._database.transact(checkpoints.append, lease, new)
 
     async def aput_writes(
@@ -270,6 +300,7 @@ class Checkpointer(BlockingSaver):
     async def _held(self, thread_id: str) -> Lease:
         if self._lease is None:
             raise LeaseLost("Only a run may write checkpoints.")
+        await self.store_last()
         return self._lease
 
     def _place(self, config: RunnableConfig) -> tuple[str, str, str | None]:

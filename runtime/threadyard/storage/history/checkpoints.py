@@ -7,11 +7,16 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, bindparam, func, select
 
 from threadyard.storage import fence
+from threadyard.storage.database import Database
 from threadyard.storage.engines import compiled
 from threadyard.storage.engines.dialects import insert_new, is_postgres
 from threadyard.storage.fence import Lease
 from threadyard.storage.history.diffs import Ref, merged
 from threadyard.storage.tables import checkpoints, runs, segments, writes
+
+
+class ItemsClash(RuntimeError):
+    """A checkpoint numbers its items like others that are already stored."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,14 @@ class Addition(NamedTuple):
     steps: Sequence[Step]
     segments: Sequence[Segment]
     results: Sequence[Write]
+
+    @property
+    def fits_one_statement(self) -> bool:
+        return sum(map(len, self)) <= _MOST_AT_ONCE
+
+    def rows(self, thread_id: str) -> list[fence.NewRow]:
+        parts = ((checkpoints, self.steps), (segments, self.segments), (writes, self.results))
+        return [(table, {"thread_id": thread_id, **vars(each)}) for table, part in parts for each in part]
 
 
 class Found(NamedTuple):
@@ -136,11 +149,9 @@ def free_numbers(connection: Connection, thread_id: str, namespace: str) -> dict
     return {row.channel: row.stop for row in found}
 
 
-def append_at_once(connection: Connection, lease: Lease, new: Addition) -> bool:
+async def append_at_once(database: Database, lease: Lease, new: Addition) -> bool:
     """`append` as one statement, for Postgres. False if it has stored nothing, and leaves the case to `append`."""
-    parts = ((checkpoints, new.steps), (segments, new.segments), (writes, new.results))
-    rows = [(table, {"thread_id": lease.thread_id, **vars(each)}) for table, part in parts for each in part]
-    return len(rows) <= _MOST_AT_ONCE and fence.insert_all_if_held(connection, lease, rows)
+    return new.fits_one_statement and await fence.insert_all_if_held(database, lease, new.rows(lease.thread_id))
 
 
 def append(connection: Connection, lease: Lease, new: Addition) -> None:
@@ -157,7 +168,7 @@ def append(connection: Connection, lease: Lease, new: Addition) -> None:
             if [*_covering(connection, place, segment.channel, Ref("list", [[segment.start, segment.stop]]))] != [
                 segment
             ]:
-                raise RuntimeError("Two checkpointers of one run have given the same numbers to different items.")
+                raise ItemsClash("Two checkpointers of one run have given the same numbers to different items.")
     if new.results:
         _insert_writes(connection, lease, new.results)
 

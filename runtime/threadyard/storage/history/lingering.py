@@ -3,38 +3,37 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
 
 from threadyard.storage.history.checkpoints import Write
 
 _LINGER_SECONDS = 0.02
 
 
-@dataclass
-class _Step:
-    superseded: asyncio.Event = field(default_factory=asyncio.Event)
-    results: dict[object, Sequence[Write]] = field(default_factory=dict)
-
-
 class LingeringResults:
     def __init__(self) -> None:
-        self._steps = defaultdict[str, _Step](_Step)
+        # By step. Each result is under the future that tells its task whether it was superseded.
+        self._steps = defaultdict[str, dict[asyncio.Future[bool], Sequence[Write]]](dict)
 
     async def is_superseded(self, step_id: str, kept: Sequence[Write]) -> bool:
         """Whether the next checkpoint has come in time. If so it stores `kept`, and the result needs nothing more."""
-        step, key = self._steps[step_id], object()
-        step.results[key] = kept
+        loop = asyncio.get_running_loop()
+        superseded: asyncio.Future[bool] = loop.create_future()
+        (waiting := self._steps[step_id])[superseded] = kept
+        timer = loop.call_later(_LINGER_SECONDS, _give_up, superseded)
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_LINGER_SECONDS):
-                    await step.superseded.wait()
+            return await superseded
         finally:
-            del step.results[key]
-        return step.superseded.is_set()
+            timer.cancel()
+            del waiting[superseded]
 
     def supersede(self, step_id: str) -> list[Write]:
         """Returns the rows to store with the checkpoint that follows this one."""
-        step = self._steps.pop(step_id, None) or _Step()
-        step.superseded.set()
-        return [write for result in step.results.values() for write in result]
+        waiting = {each: kept for each, kept in self._steps.pop(step_id, {}).items() if not each.done()}
+        for superseded in waiting:
+            superseded.set_result(True)
+        return [write for kept in waiting.values() for write in kept]
+
+
+def _give_up(superseded: asyncio.Future[bool]) -> None:
+    if not superseded.done():
+        superseded.set_result(False)

@@ -54,6 +54,7 @@ class OwnCheckpointer(Checkpointer):
         return self._saver.get_next_version(current, channel)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        await self.store_last()
         thread_id, namespace, step_id = self._place(config)
         if (found := await self._quick.transact(checkpoints.read, thread_id, namespace, step_id)) is None:
             return None
