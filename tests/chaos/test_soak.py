@@ -236,6 +236,21 @@ def an_owner_writes_for_a_run_that_has_ended(evidence, real):
     first(evidence.changes, change="write")["for_run"] = "earlier"
 
 
+@breaks("only_owners_write")
+def a_last_checkpoint_is_stored_after_its_thread_was_freed(evidence, real):
+    first(evidence.changes, change="write", run=None)["transaction"] = 0
+
+
+@breaks("only_owners_write")
+def a_former_owner_stores_a_last_checkpoint(evidence, real):
+    first(evidence.changes, change="write", run=None)["process"] = "replica-9.9"
+
+
+@breaks("only_owners_write")
+def an_ending_brings_another_runs_checkpoint(evidence, real):
+    first(evidence.changes, change="write", run=None)["for_run"] = "earlier"
+
+
 @breaks("no_living_replica_is_removed")
 def a_replica_is_removed_before_any_fault(evidence, real):
     note(evidence, "removal", replica=min(real.joins), heartbeat_at=0)

@@ -31,6 +31,15 @@ END $$;
 CREATE TRIGGER witness AFTER UPDATE ON chaos.threads FOR EACH ROW
     WHEN ((OLD.owner, OLD.epoch) IS DISTINCT FROM (NEW.owner, NEW.epoch)) EXECUTE FUNCTION witness.owner();
 
+CREATE FUNCTION witness.freeing() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO witness.changes (change, detail) VALUES ('freeing', jsonb_build_object(
+        'thread', OLD.id, 'run', OLD.run_id, 'owner', OLD.owner
+    ));
+    RETURN NULL;
+END $$;
+CREATE TRIGGER witness_freeing AFTER UPDATE ON chaos.threads FOR EACH ROW
+    WHEN (OLD.run_id IS NOT NULL AND NEW.run_id IS NULL) EXECUTE FUNCTION witness.freeing();
+
 CREATE FUNCTION witness.ending() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     INSERT INTO witness.changes (change, detail) VALUES ('ending', jsonb_build_object('run', NEW.id));
     RETURN NULL;

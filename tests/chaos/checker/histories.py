@@ -47,10 +47,13 @@ def each_call_has_one_result(evidence: Evidence) -> Iterator[str]:
 
 
 def only_owners_write(evidence: Evidence) -> Iterator[str]:
+    # A trigger sees the thread as its statement leaves it, and a last checkpoint's statement also frees the thread.
+    freed = {(each["transaction"], each["thread"]): each for each in evidence.noted("freeing")}
     for write in evidence.noted("write"):
-        owner = evidence.joins.get(write["owner"], {}).get("process")
-        if write["process"] != owner or write["run"] is None or write["for_run"] not in (None, write["run"]):
-            held = f"{owner} had the run {write['run']}" if write["run"] else "it had no run"
+        holder = write if write["run"] else freed.get((write["transaction"], write["thread"]), write)
+        run, owner = holder["run"], evidence.joins.get(holder["owner"], {}).get("process")
+        if write["process"] != owner or run is None or write["for_run"] not in (None, run):
+            held = f"{owner} had the run {run}" if run else "it had no run"
             yield f"{write['process']} wrote to the {write['table']} of {write['thread']} while {held}."
 
 
