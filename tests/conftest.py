@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 import uuid
 
 import pytest
@@ -67,6 +68,20 @@ def scripted(pytestconfig):
 def _no_requests_of_other_files(pytestconfig):
     if model := pytestconfig.stash.get(MODEL, None):
         forget_requests(model)
+
+
+@pytest.fixture(autouse=True)
+def _no_imports_of_other_tests():
+    """A langgraph.json app goes on sys.path, where later tests and the servers that they fork would find its files."""
+    before = [*sys.path]
+    yield
+    # A library may add a folder of its own, which it goes on using.
+    if added := {folder for folder in sys.path if folder not in before and not folder.startswith(sys.prefix)}:
+        for name, module in list(sys.modules.items()):
+            spec = str(getattr(module, "__dict__", {}).get("__spec__"))
+            if any(folder in spec for folder in added) and "threadyard_app" not in name:
+                del sys.modules[name]
+        sys.path[:] = [folder for folder in sys.path if folder not in added]
 
 
 @pytest.fixture(scope="session")

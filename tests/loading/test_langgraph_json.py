@@ -28,9 +28,8 @@ AGENT = "model: gpt-5.4-mini"
 
 
 @pytest.fixture
-def load(tmp_path, monkeypatch):
-    """Loads an app, and afterwards takes its folders, modules and variables out of this process."""
-    monkeypatch.setattr(sys, "path", [*sys.path])
+def load(tmp_path):
+    """Loads an app, and afterwards takes its variables out of this process."""
     variables = dict(os.environ)
 
     def load(files=None, **config):
@@ -40,9 +39,6 @@ def load(tmp_path, monkeypatch):
         )
 
     yield load
-    for name, module in list(sys.modules.items()):
-        if str(tmp_path) in str(getattr(module, "__dict__", {}).get("__spec__")) and "threadyard_app" not in name:
-            del sys.modules[name]
     os.environ.clear()
     os.environ.update(variables)
 
