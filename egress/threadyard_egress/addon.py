@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from contextlib import suppress
 from typing import cast
 
 from mitmproxy import connection, http, tcp
@@ -102,7 +103,9 @@ class Egress:
             client.log("connected", Destination.of(*data.server.address), address=data.server.peername[0])
             if self._open[client.address] <= _FAST_CONNECTIONS:
                 io = self._server.connections[data.client.id].transports[data.server]
-                io.reader = LargeReads(cast(asyncio.StreamReader, io.reader), cast(asyncio.StreamWriter, io.writer))
+                # The server may have reset the connection already.
+                with suppress(OSError):
+                    io.reader = LargeReads(io)
 
     async def server_connect_error(self, data: ServerConnectionHookData) -> None:
         if (client := self._clients.get(data.client.id)) and data.server.address:

@@ -6,16 +6,16 @@ It would keep a head that never ends, take quadratic time over folded lines, and
 import re
 from typing import Self
 
-from h11._receivebuffer import ReceiveBuffer
 from mitmproxy.proxy.layers.http import _http1
 
+from threadyard_egress.buffers import UncopiedBuffer
 from threadyard_egress.rules import Refused
 
 _MOST_BYTES, _MOST_LINES = 2**16, 256
 _INTERIM = re.compile(rb"HTTP/1\.1 10[02-9]\b")
 
 
-class _BoundedBuffer(ReceiveBuffer):
+class _BoundedBuffer(UncopiedBuffer):
     def __iadd__(self, data: bytes | bytearray) -> Self:
         if len(self) > _MOST_BYTES:
             raise Refused("an HTTP head is larger than 64 KiB")
