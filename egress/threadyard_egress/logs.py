@@ -10,7 +10,8 @@ def now() -> str:
 
 
 def write(**fields: object) -> None:
-    print(json.dumps({"time": now(), **fields}), flush=True)
+    # In one write, so that another thread's line cannot come before the line break.
+    print(json.dumps({"time": now(), **fields}) + "\n", end="", flush=True)
 
 
 class _Handler(logging.Handler):

@@ -10,14 +10,17 @@ from mitmproxy.proxy.layers.http._hooks import HttpErrorHook, HttpRequestHeaders
 from threadyard_egress.rules import Refused
 
 _MOST_HELD = 2**17
+# A good answer is held too, for a read or two, while a hook looks at its head.
+_MOST_UNASKED = 2**21
 _STALL_SECONDS = 60
 
 
 class Meter(layer.Layer):
     """Stops reading from a client that is ahead of the server, and lets a client that has half-closed have its answer.
 
-    mitmproxy would keep all that arrives while it dials, so one sandbox could use up the memory that all share. It also
-    takes a half-close, which BusyBox's wget sends after its request, for the end of the connection.
+    mitmproxy would keep all that a client sends while it dials, and all that a server sends before the client is ready.
+    So one sandbox could use up the memory that all share. It also takes a half-close, which BusyBox's wget sends after
+    its request, for the end of the connection.
     """
 
     def __init__(self, child: layer.Layer, transport: asyncio.ReadTransport, refuse: Callable[[Refused], None]) -> None:
@@ -27,6 +30,8 @@ class Meter(layer.Layer):
         self.sent = self.received = 0
         # What the client has sent since anything was last passed on to a server.
         self._held = 0
+        # The same, from servers to the client.
+        self._unasked = 0
         self._is_answering = self._is_closed = False
         self._half_close: events.Event | None = None
         self._stall_check: tuple[commands.RequestWakeup, int] | None = None
@@ -74,12 +79,16 @@ class Meter(layer.Layer):
         match event:
             case events.DataReceived() if event.connection is client:
                 self._held += len(event.data)
+            case events.DataReceived():
+                if self._unasked > _MOST_UNASKED:
+                    raise Refused("its server sent 2 MiB that nothing asked for")
+                self._unasked += len(event.data)
             case events.HookCompleted(command=HttpResponseHook() | HttpErrorHook()):
                 self._is_answering = False
         for command in self._child.handle_event(event):
             match command:
                 case commands.SendData() if command.connection is client:
-                    self.received += len(command.data)
+                    self.received, self._unasked = self.received + len(command.data), 0
                 case commands.SendData():
                     self.sent, self._held = self.sent + len(command.data), 0
                 case HttpRequestHeadersHook():

@@ -5,6 +5,7 @@ DNS and the operator's directory are stand-ins here. tests/cluster/egress has th
 
 import json
 import os
+import socket
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -34,7 +35,7 @@ class Proxy:
         chart = settings(caps={"privateRanges": [f"{OPENED}/32"]})
         config = manifests.configuration(network, chart, str(folder))
         config |= {"address": OPENED, "port": self.port, "controlPort": self.control_port, "directory": directory}
-        self.secrets = {each["host"]: Path(each["file"]) for each in config["credentials"]}
+        self.secrets = {(each["host"], each["port"]): Path(each["file"]) for each in config["credentials"]}
         key, ca = authority.generate(SimpleNamespace(namespace="team", name="coder"))
         Path(config["ca"]).write_text(key + ca)
         self.bundle, self.private_ca = folder / "bundle.crt", folder / "private.crt"
@@ -96,7 +97,10 @@ def origins(tmp_path_factory):
         "private": Origin((CLOSED, http.port)),
     }
     http.files["/sandboxes"] = json.dumps({OPENED: SANDBOX}).encode()
-    yield SimpleNamespace(ca=ca, **servers)
+    # A test plays the server on this one itself.
+    with socket.create_server((OPENED, 0)) as bare:
+        bare.settimeout(120)
+        yield SimpleNamespace(ca=ca, bare=bare, pem=folder / "trusted.pem", **servers)
     for each in servers.values():
         each.close()
 
@@ -104,16 +108,17 @@ def origins(tmp_path_factory):
 @pytest.fixture(scope="module")
 def proxy(tmp_path_factory, origins):
     assert PYTHON.exists(), "Run `make mitmproxy`."
-    http, https = origins.http.port, origins.https.port
+    http, https, bare = origins.http.port, origins.https.port, origins.bare.getsockname()[1]
     credentials = {
         f"git.secret.test:{https}": {"username": GIT_USER},
         f"api.secret.test:{https}": {"prefix": "Bearer "},
+        f"api.secret.test:{bare}": {},
         f"plain.secret.test:{http}": {},
         f"misnamed.secret.test:{https}": {},
         f"impostor.secret.test:{origins.impostor.port}": {},
     }
     network = Network(
-        hosts=[f"*.hosts.test:{http}", f"*.hosts.test:{https}", *credentials],
+        hosts=[*(f"*.hosts.test:{port}" for port in (http, https, bare)), *credentials],
         credentials=[
             {"host": host, "valueFrom": {"name": "tokens", "key": host.partition(".")[0]}, **form}
             for host, form in credentials.items()

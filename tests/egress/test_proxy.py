@@ -13,6 +13,7 @@ import pytest
 from tests.cluster.waiting import eventually
 from tests.egress.conftest import OPENED, SANDBOX, STRANGER
 from tests.egress.origin import GIT_TOKEN, MEBIBYTE
+from tests.egress.sockets import connect, exchange, tls, tunnel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only on Linux is all of 127/8 loopback.")
 
@@ -23,30 +24,6 @@ def client(proxy):
     trusted.verify_flags |= ssl.VERIFY_X509_STRICT
     with httpx.Client(proxy=proxy.url, verify=trusted, trust_env=False) as client:
         yield client
-
-
-def connect(proxy, source=OPENED):
-    return socket.create_connection((OPENED, proxy.port), 120, (source, 0))
-
-
-def exchange(connection, text):
-    """Send a request, and return the head and any start of the answer. Empty if the connection was closed."""
-    connection.sendall(text.encode())
-    with suppress(ConnectionError):
-        return connection.recv(65536).decode()
-    return ""
-
-
-def tunnel(proxy, target, source=OPENED):
-    connection = connect(proxy, source)
-    assert exchange(connection, f"CONNECT {target} HTTP/1.1\r\n\r\n").startswith("HTTP/1.1 200")
-    return connection
-
-
-def tls(proxy, connection, name):
-    context = ssl.create_default_context(cafile=proxy.bundle)
-    context.check_hostname = False
-    return context.wrap_socket(connection, server_hostname=name)
 
 
 def digest(header):
@@ -213,7 +190,8 @@ def test_a_credential_goes_to_no_server_whose_certificate_does_not_verify(client
 
 
 def test_a_rotated_secret_applies_to_the_next_request_and_a_bad_one_says_so(client, proxy, origins):
-    url, file = f"https://api.secret.test:{origins.https.port}/authorization", proxy.secrets["api.secret.test"]
+    url = f"https://api.secret.test:{origins.https.port}/authorization"
+    file = proxy.secrets["api.secret.test", origins.https.port]
     try:
         assert client.get(url).text == digest(f"Bearer {GIT_TOKEN}")
         file.write_text("second\r\n")
