@@ -29,7 +29,7 @@ def _returning(write: Insert | Update) -> Insert | Update:
     return write.returning(literal_column("1"))
 
 
-async def _no_entry_beside(database: Database, beside: audit.Statement, *_: object) -> bool:
+async def _no_entry_beside(database: Database, *_: object, beside: audit.Statement) -> bool:
     return bool(await database.execute(_returning(beside.write), beside.parameters))
 
 
@@ -40,7 +40,7 @@ async def _no_transaction(*_: object, **__: object) -> None:
 if __name__ == "__main__":
     with (
         patch.object(audit, "record", _no_entry),
-        patch.object(audit, "record_beside", _no_entry_beside),
+        patch.object(audit, "commit", _no_entry_beside),
         patch.object(Trail, "_outcome", _no_transaction),
         patch.object(Database, "in_one_statement", Database.statement_by_statement),
     ):

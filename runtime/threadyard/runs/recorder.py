@@ -97,7 +97,7 @@ class Recorder:
     async def _finish(self, ending: _Final, output: bytes | None, last: Addition | None = None) -> Recorded:
         database = self._until_stopped if last else self._database
         outcome = replace(_outcome(ending), usage=self._meter.usage, output=output)
-        may_be_plain = database.engine.dialect.name == "postgresql" and plain_endings.is_plain(self._run, outcome, last)
+        may_be_plain = database.is_postgres and plain_endings.is_plain(self._run, outcome, last)
         if may_be_plain and await self._store_plain(database, outcome, last):
             return Recorded(ending, Finished(has_successor=False))
         finished = await database.transact(self._store, outcome, self._history, last)

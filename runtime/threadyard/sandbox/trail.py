@@ -6,7 +6,7 @@ Its outcome follows, with the same `key`.
 
 import logging
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Collection, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -42,6 +42,10 @@ class Trail:
     thread_id: str
     lease: Lease | None = None
 
+    @property
+    def _run_id(self) -> str | None:
+        return self.lease.run_id if self.lease else None
+
     async def record(self, action: str, details: Mapping[str, object], key: str | None = None) -> None:
         """Record an intent or a refusal, once for its key. Raises if it cannot."""
         await self.database.transact(self._add_if_held, action, details, key or uuid.uuid4().hex)
@@ -59,11 +63,11 @@ class Trail:
         return is_new
 
     async def end_command(self, key: str, command: str, result: CommandResult) -> None:
-        await self._outcome(self.finish_command, key, command, result)
+        await self._outcome("command.ended", _ended(key, command, result), key)
 
     def finish_command(self, connection: Connection, key: str, command: str, result: CommandResult) -> None:
         """An exit code is true whoever learns it, so this is not fenced."""
-        self._add(connection, "command.ended", {"command": command, "exit_code": result.exit_code, "key": key}, key)
+        self._add(connection, "command.ended", _ended(key, command, result), key)
 
     async def give_up_commands(self, keys: Collection[str], action: Literal["command.killed", "command.lost"]) -> None:
         """Record that commands have no exit code, but for those that never started or have an outcome."""
@@ -75,7 +79,7 @@ class Trail:
                 if started and not any(ends):
                     self._add_if_held(connection, action, started.details, key)
 
-        await self._outcome(add, is_fenced=True)
+        await self._after_act(self.database.transact(add))
 
     @asynccontextmanager
     async def file(self, act: FileAct, path: str, **known: object) -> AsyncIterator[dict[str, object]]:
@@ -87,9 +91,9 @@ class Trail:
             yield details
         except BaseException as error:
             cause = type(error).__name__ if isinstance(error, Exception) else "Cancelled"
-            await self._outcome(self._add, "file.failed", {**details, "operation": act, "error": cause}, key)
+            await self._outcome("file.failed", {**details, "operation": act, "error": cause}, key)
             raise
-        await self._outcome(self._add, after, details, key)
+        await self._outcome(after, details, key)
 
     async def download(self, blocks: AsyncGenerator[Block], path: str, **known: object) -> AsyncGenerator[Block]:
         """The same blocks, recorded as a download."""
@@ -105,14 +109,17 @@ class Trail:
         if last:
             yield last
 
-    async def _outcome(self, add: Callable[..., object], *arguments: object, is_fenced: bool = False) -> None:
+    async def _outcome(self, action: str, details: Mapping[str, object], key: str) -> None:
+        entry = audit.commit(self.database, action, self.actor, self.thread_id, self._run_id, details, once=key)
+        await self._after_act(entry)
+
+    async def _after_act(self, recording: Awaitable[object]) -> None:
         """The act has happened, so its caller is not failed for the entry, and to cancel the caller loses none."""
-        database = self.database if is_fenced else self.database.statement_by_statement()
 
         async def store() -> None:
             try:
                 with suppress(LeaseLost):
-                    await database.transact(add, *arguments)
+                    await recording
             except DatabaseUnavailable as error:
                 log.warning("The audit trail lacks the outcome of an act on thread %r: %s", self.thread_id, error)
 
@@ -131,8 +138,12 @@ class Trail:
         key: str,
         beside: Statement | None = None,
     ) -> bool:
-        run_id = self.lease.run_id if self.lease else None
+        run_id = self._run_id
         return audit.record(connection, action, self.actor, self.thread_id, run_id, details, once=key, beside=beside)
+
+
+def _ended(key: str, command: str, result: CommandResult) -> dict[str, object]:
+    return {"command": command, "exit_code": result.exit_code, "key": key}
 
 
 class RecordedFiles(FilesystemWrapper):

@@ -93,18 +93,24 @@ def record(
     return row is not None
 
 
-async def record_beside(
+async def commit(
     database: Database,
-    beside: Statement,
     action: str,
     actor: Actor,
     thread_id: str,
-    run_id: str,
+    run_id: str | None,
     details: Mapping[str, object],
+    *,
+    once: str | None = None,
+    beside: Statement | None = None,
 ) -> bool:
-    """The same on Postgres, where the write and its entry are one statement that commits by itself."""
-    values = _values(action, actor, thread_id, run_id, _bounded(details, database.redact))
-    for row in (rows := await database.execute(_insert(True, beside.write), {**beside.parameters, **values})):
+    """The same in a transaction of its own. On Postgres that is one statement, which needs no thread."""
+    if not database.is_postgres:
+        own = database if beside else database.statement_by_statement()
+        return await own.transact(record, action, actor, thread_id, run_id, details, once=once, beside=beside)
+    values = _values(action, actor, thread_id, run_id, _bounded(details, database.redact), once)
+    write, parameters = beside or (None, {})
+    for row in (rows := await database.execute(_insert(True, write), {**parameters, **values})):
         _log(row)
     return bool(rows)
 

@@ -71,6 +71,10 @@ class Database:
         return next(iter(self._failures.values()), None)
 
     @property
+    def is_postgres(self) -> bool:
+        return self.engine.dialect.name == "postgresql"
+
+    @property
     def _options(self) -> dict[str, Any]:
         # Only a transaction has the app's schema on its search path.
         schemas = {None: self._schema} if self._schema and not self._is_bracketed else None
@@ -86,7 +90,7 @@ class Database:
 
     def in_one_statement(self) -> "Database":
         """The same, for writes that Postgres gets as one statement. SQLite gets several, so it needs a transaction."""
-        return self if self.engine.dialect.name == "sqlite" else self.statement_by_statement()
+        return self.statement_by_statement() if self.is_postgres else self
 
     def retrying(self, waits: Callable[[], bool]) -> "Database":
         """It rides out an outage for as long as `waits` says. Its transactions must be safe to commit twice."""
@@ -151,7 +155,7 @@ class Database:
 
     async def erase_deleted(self) -> None:
         """Leave no copy of deleted rows in SQLite's files. Postgres decides that for itself."""
-        if self.engine.dialect.name == "sqlite":
+        if not self.is_postgres:
             await self._run(lambda: sqlite.truncate_log(self.engine))
 
     async def _run(self, job: Callable[[], T]) -> T:

@@ -108,6 +108,6 @@ async def finish(
     }
     freeing = audit.Statement(_statement(*(table for table, _ in rows)), parameters)
     details = {"route": run.route, "status": "success"}
-    return await audit.record_beside(
-        database, freeing, "run.ended", lease.actor, lease.thread_id, lease.run_id, details
+    return await audit.commit(
+        database, "run.ended", lease.actor, lease.thread_id, lease.run_id, details, beside=freeing
     )

@@ -228,7 +228,7 @@ class Checkpointer(BlockingSaver):
         return cast(CheckpointMetadata, {**get_serializable_checkpoint_metadata(config, metadata), **self._copied})
 
     async def _append(self, lease: Lease, new: Addition) -> None:
-        is_postgres = self._database.engine.dialect.name == "postgresql"
+        is_postgres = self._database.is_postgres
         if not (is_postgres and await checkpoints.append_at_once(self._database, lease, new)):
             await self._database.transact(checkpoints.append, lease, new)
 
