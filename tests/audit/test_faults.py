@@ -1,5 +1,6 @@
 """The trail through crashes, a database that refuses it, and the passing of time."""
 
+import asyncio
 import json
 import sqlite3
 from contextlib import closing
@@ -17,7 +18,7 @@ from threadyard import create_app
 from threadyard.cli import audit as command_line
 from threadyard.client import Client
 from threadyard.server.api import audit as endpoint
-from threadyard.storage import audit_reading
+from threadyard.storage import audit, audit_reading
 from threadyard.testing import Script
 
 DIRECT = CODER | {"threadyard.yaml": CODER["threadyard.yaml"] + "server: {sandboxApi: {commands: true}}\n"}
@@ -51,6 +52,28 @@ async def test_a_crash_in_a_command_neither_loses_nor_repeats_an_entry(start_ser
     assert found[2]["details"] == {**found[1]["details"], "exit_code": 0}
     lines = [json.loads(line) for line in (logged + server.log).splitlines() if '"thread_id": "t"' in line]
     assert [line["id"] for line in lines] == [each["id"] for each in found]
+
+
+@pytest.mark.parametrize("route", ["/coder#agent", "/flow#workflow"])
+async def test_a_run_stores_nothing_after_a_command_before_its_outcome(tmp_path, monkeypatch, scripted, route):
+    scripted.add(Script().user("slow outcome").call("runBash", command="true").reply("Done."))
+    flow = "import threadyard\nasync def workflow(input): await threadyard.current_context().sandbox.run('true')"
+    commit, seen = audit.commit, []
+
+    async def slowly(*arguments, **options):
+        # Long enough for a run that did not wait to end.
+        for pause in (0, 0.5):
+            await asyncio.sleep(pause)
+            seen.append(execute(tmp_path, "SELECT (SELECT count(*) FROM checkpoints), status FROM runs"))
+        return await commit(*arguments, **options)
+
+    monkeypatch.setattr(audit, "commit", slowly)
+    async with running(tmp_path, CODER | {"src/app/flow/index.py": flow}, monkeypatch, scripted.url) as api:
+        (await api.wait("t", "slow outcome", route=route)).raise_for_status()
+        found = await entries(api, thread="t")
+
+    assert [each["action"] for each in found] == ["run.started", "command.started", "command.ended", "run.ended"]
+    assert seen[0] == seen[1]
 
 
 async def test_an_act_whose_entry_is_refused_does_not_happen(tmp_path, monkeypatch, scripted):

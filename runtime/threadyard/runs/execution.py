@@ -41,6 +41,7 @@ from threadyard.sandbox.workspace import Workspace
 from threadyard.storage.database import DatabaseUnavailable
 from threadyard.storage.fence import LeaseLost
 from threadyard.storage.runs import Run
+from threadyard.storage.write_behind import WriteBehind
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,8 @@ class Execution:
         self._leaving = False
         self._keeping_input = False
         self._control = RunControl()
-        self._database = services.database.retrying(self._waits_for_database)
+        self._behind = WriteBehind()
+        self._database = services.database.retrying(self._waits_for_database).following(self._behind)
         self._workspace = Workspace(
             services.sandboxes, self._database, run.lease, run.workspace, run.caller.key, inherited=run.taken_over
         )
@@ -221,6 +223,7 @@ class Execution:
         finally:
             finished = None
             try:
+                await self._behind.flush()
                 ending, finished = await self._recorder.record(ending, self._output, self._checkpointer.last.unstored)
                 self.has_successor = bool(finished and finished.has_successor)
             except LeaseLost:

@@ -6,8 +6,8 @@ Its outcome follows, with the same `key`.
 
 import logging
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Collection, Mapping
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterator, Mapping
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -79,7 +79,11 @@ class Trail:
                 if started and not any(ends):
                     self._add_if_held(connection, action, started.details, key)
 
-        await self._after_act(self.database.transact(add))
+        async def store() -> None:
+            with self._despite_failure(), suppress(LeaseLost):
+                await self.database.transact(add)
+
+        await shielded(store())
 
     @asynccontextmanager
     async def file(self, act: FileAct, path: str, **known: object) -> AsyncIterator[dict[str, object]]:
@@ -110,20 +114,22 @@ class Trail:
             yield last
 
     async def _outcome(self, action: str, details: Mapping[str, object], key: str) -> None:
-        entry = audit.commit(self.database, action, self.actor, self.thread_id, self._run_id, details, once=key)
-        await self._after_act(entry)
-
-    async def _after_act(self, recording: Awaitable[object]) -> None:
-        """The act has happened, so its caller is not failed for the entry, and to cancel the caller loses none."""
+        """A run goes on meanwhile. It stores nothing more, not even the act's result, before this."""
 
         async def store() -> None:
-            try:
-                with suppress(LeaseLost):
-                    await recording
-            except DatabaseUnavailable as error:
-                log.warning("The audit trail lacks the outcome of an act on thread %r: %s", self.thread_id, error)
+            with self._despite_failure():
+                await audit.commit(self.database, action, self.actor, self.thread_id, self._run_id, details, once=key)
 
-        await shielded(store())
+        if not (self.database.behind and self.database.behind.start(store)):
+            await shielded(store())
+
+    @contextmanager
+    def _despite_failure(self) -> Iterator[None]:
+        """The act has happened, so its caller is not failed for the entry."""
+        try:
+            yield
+        except DatabaseUnavailable as error:
+            log.warning("The audit trail lacks the outcome of an act on thread %r: %s", self.thread_id, error)
 
     def _add_if_held(self, connection: Connection, action: str, details: Mapping[str, object], key: str) -> None:
         if self.lease:

@@ -21,6 +21,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from threadyard.errors import StartupError, coded
 from threadyard.storage.engines import compiled, sqlite
 from threadyard.storage.engines.connections import Connections
+from threadyard.storage.write_behind import WriteBehind
 
 if TYPE_CHECKING:
     from threadyard.storage.engines.async_connection import AsyncConnection
@@ -60,6 +61,7 @@ class Database:
     _is_bracketed: bool = True
     _waits: Callable[[], bool] = bool
     redact: Callable[[str], str] = str
+    behind: WriteBehind | None = None
     # Of each transaction that is being tried again. Every copy of a Database shares them.
     _failures: dict[object, DatabaseUnavailable] = field(default_factory=dict)
     # Transactions that go on, though their callers were cancelled.
@@ -96,6 +98,10 @@ class Database:
         """It rides out an outage for as long as `waits` says. Its transactions must be safe to commit twice."""
         return replace(self, _waits=waits, _abandoned=set())
 
+    def following(self, behind: WriteBehind) -> "Database":
+        """Its transactions begin only when those writes have ended."""
+        return replace(self, behind=behind)
+
     def redacting(self, redact: Callable[[str], str]) -> "Database":
         """Its transactions keep the server's secrets out of the audit trail."""
         return replace(self, redact=redact)
@@ -126,6 +132,11 @@ class Database:
                     raise
                 return attempt()
 
+        if self.behind:
+            await self.behind.flush()
+        return await self._retried(whole)
+
+    async def _retried(self, whole: Callable[[], T]) -> T:
         pause = _FIRST_PAUSE
         try:
             while True:
@@ -144,6 +155,8 @@ class Database:
 
     async def execute(self, statement: compiled.Statement, parameters: compiled.Parameters) -> list[Row[Any]]:
         """Run one statement on Postgres, and give its rows. It must hold its own fence, and be safe to commit twice."""
+        if self.behind:
+            await self.behind.flush()
         if self._async_connection and (sending := self._async_connection.start(statement, parameters)):
             try:
                 if (rows := await asyncio.shield(sending)) is not None:
