@@ -12,7 +12,7 @@ import certifi
 from mitmproxy import master, options
 from mitmproxy.addons import core, errorcheck, proxyserver, tlsconfig
 
-from threadyard_egress import heads, logs, refusals
+from threadyard_egress import heads, logs, protocols, refusals
 from threadyard_egress.addon import Egress
 from threadyard_egress.dialing import GuardedLoop
 from threadyard_egress.directory import Directory
@@ -58,6 +58,7 @@ async def drain(server: proxyserver.Proxyserver) -> None:
 def main() -> None:
     logs.configure()
     heads.bound()
+    protocols.relay_websockets()
     config = json.loads(os.environ["THREADYARD_EGRESS"])
     rules = Rules.parse(config)
     with tempfile.TemporaryDirectory() as folder:

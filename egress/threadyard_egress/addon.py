@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from typing import cast
 
-from mitmproxy import connection, http, tcp
+from mitmproxy import connection, http
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.net.http import url
 from mitmproxy.proxy import layer, layers
@@ -93,10 +93,6 @@ class Egress:
         # Ours are whole already.
         if flow.response and flow.response.raw_content is None:
             flow.response.stream = True
-
-    def tcp_message(self, flow: tcp.TCPFlow) -> None:
-        """A WebSocket's bytes are passed on unread, but mitmproxy keeps them."""
-        flow.messages.clear()
 
     def server_connected(self, data: ServerConnectionHookData) -> None:
         if (client := self._clients.get(data.client.id)) and data.server.address and data.server.peername:

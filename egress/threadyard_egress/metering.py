@@ -81,7 +81,7 @@ class Meter(layer.Layer):
                 self._held += len(event.data)
             case events.DataReceived():
                 if self._unasked > _MOST_UNASKED:
-                    raise Refused("its server sent 2 MiB that nothing asked for")
+                    raise Refused("its server sent 2 MiB too early")
                 self._unasked += len(event.data)
             case events.HookCompleted(command=HttpResponseHook() | HttpErrorHook()):
                 self._is_answering = False

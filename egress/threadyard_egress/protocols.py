@@ -1,6 +1,8 @@
 """Choose how a tunnel's bytes are treated: passed on unread, opened to add a credential, or read as plain HTTP."""
 
 import re
+from functools import partial
+from types import SimpleNamespace
 
 from mitmproxy.net.tls import starts_like_tls_record
 from mitmproxy.proxy import commands, events, layer, layers
@@ -37,6 +39,11 @@ def for_tunnel(context: Context, rules: Rules, destination: Destination, start: 
     opened = layers.ServerTLSLayer(context)
     opened.child_layer = layers.ClientTLSLayer(context)
     return opened
+
+
+def relay_websockets() -> None:
+    """Have mitmproxy pass an upgraded connection on as it does a tunnel. It would queue each read for a hook."""
+    vars(layers.http)["tcp"] = SimpleNamespace(TCPLayer=partial(layers.TCPLayer, ignore=True))
 
 
 class Closed(layer.Layer):

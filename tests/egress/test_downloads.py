@@ -31,10 +31,10 @@ def accept(origins):
     return server
 
 
-def ask(proxy, origins):
+def ask(proxy, origins, headers=""):
     """The client's socket and the server's, with a request passed from one to the other."""
     client = connect(proxy)
-    client.sendall(f"GET http://{target(origins)}/ HTTP/1.1\r\nHost: {target(origins)}\r\n\r\n".encode())
+    client.sendall(f"GET http://{target(origins)}/ HTTP/1.1\r\nHost: {target(origins)}\r\n{headers}\r\n".encode())
     server = accept(origins)
     assert server.recv(65536).startswith(b"GET / ")
     return client, server
@@ -120,7 +120,7 @@ async def test_a_server_that_sends_before_the_client_has_is_cut_off(proxy, origi
     host = target(origins, "eager.hosts.test")
     with tunnel(proxy, host), accept(origins) as server, pytest.raises(ConnectionError):
         server.sendall(bytes(2**27))
-    await eventually(lambda: proxy.lines("refused", host=host, reason="its server sent 2 MiB that nothing asked for"))
+    await eventually(lambda: proxy.lines("refused", host=host, reason="its server sent 2 MiB too early"))
 
 
 def test_so_is_one_that_sends_while_the_client_holds_up_its_handshake(proxy, origins):
@@ -132,3 +132,16 @@ def test_so_is_one_that_sends_while_the_client_holds_up_its_handshake(proxy, ori
         client.sendall(hello.read())
         with context.wrap_socket(accept(origins), server_side=True) as server, pytest.raises(CUT):
             server.sendall(bytes(2**27))
+
+
+@pytest.mark.parametrize("attempt", range(10))
+def test_a_websocket_that_is_busy_both_ways_loses_nothing(proxy, origins, attempt):
+    upgrade, data = "Connection: upgrade\r\nUpgrade: websocket\r\n", random.Random(attempt).randbytes(2**20) * 32
+    client, server = ask(proxy, origins, upgrade)
+    with ThreadPoolExecutor(4) as threads, client, server:
+        server.sendall(f"HTTP/1.1 101 Switching Protocols\r\n{upgrade}\r\n".encode())
+        assert client.recv(65536).startswith(b"HTTP/1.1 101")
+        for each in (client, server):
+            threads.submit(each.sendall, data)
+        are_whole = [*threads.map(lambda each: each.makefile("rb").read(len(data)) == data, (client, server))]
+    assert are_whole == [True, True]
