@@ -23,7 +23,7 @@ async def measure() -> list[Result]:
 async def _compare(name: str, question: str, new_database: Callable[[], str | None]) -> Result:
     audited, bare = Samples(name), Samples("With no trail")
     order = [(audited, None), (bare, _UNAUDITED)]
-    # Of identical servers, the first to start can be 2% slower than the next. So each side starts first in turn.
+    # Of identical servers, one that starts earlier can be a few percent slower. So each side starts first in turn.
     for _ in range(_PAIRS):
         async with open_rig(with_workspace=question == COMMAND_QUESTION) as rig, AsyncExitStack() as servers:
             sides = [

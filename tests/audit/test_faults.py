@@ -17,11 +17,23 @@ from tests.serving import CODER, until, write_app
 from threadyard import create_app
 from threadyard.cli import audit as command_line
 from threadyard.client import Client
+from threadyard.runs.execution import Execution
 from threadyard.server.api import audit as endpoint
 from threadyard.storage import audit, audit_reading
 from threadyard.testing import Script
 
 DIRECT = CODER | {"threadyard.yaml": CODER["threadyard.yaml"] + "server: {sandboxApi: {commands: true}}\n"}
+FLOW = CODER | {
+    "src/app/flow/index.py": """
+from pathlib import Path
+from threadyard import current_context
+
+async def workflow(input):
+    await current_context().sandbox.run("true")
+    Path(__file__).with_name("returned").touch()
+"""
+}
+FLOW["src/app/failing/index.py"] = FLOW["src/app/flow/index.py"] + "    raise KeyError\n"
 
 
 async def entries(api, **filters):
@@ -54,10 +66,9 @@ async def test_a_crash_in_a_command_neither_loses_nor_repeats_an_entry(start_ser
     assert [line["id"] for line in lines] == [each["id"] for each in found]
 
 
-@pytest.mark.parametrize("route", ["/coder#agent", "/flow#workflow"])
+@pytest.mark.parametrize("route", ["/coder#agent", "/flow#workflow", "/failing#workflow"])
 async def test_a_run_stores_nothing_after_a_command_before_its_outcome(tmp_path, monkeypatch, scripted, route):
     scripted.add(Script().user("slow outcome").call("runBash", command="true").reply("Done."))
-    flow = "import threadyard\nasync def workflow(input): await threadyard.current_context().sandbox.run('true')"
     commit, seen = audit.commit, []
 
     async def slowly(*arguments, **options):
@@ -68,12 +79,32 @@ async def test_a_run_stores_nothing_after_a_command_before_its_outcome(tmp_path,
         return await commit(*arguments, **options)
 
     monkeypatch.setattr(audit, "commit", slowly)
-    async with running(tmp_path, CODER | {"src/app/flow/index.py": flow}, monkeypatch, scripted.url) as api:
-        (await api.wait("t", "slow outcome", route=route)).raise_for_status()
+    async with running(tmp_path, FLOW, monkeypatch, scripted.url) as api:
+        await api.wait("t", "slow outcome", route=route)
         found = await entries(api, thread="t")
 
     assert [each["action"] for each in found] == ["run.started", "command.started", "command.ended", "run.ended"]
     assert seen[0] == seen[1]
+
+
+async def test_a_run_does_not_complete_if_a_cancel_comes_before_its_commands_outcome(tmp_path, monkeypatch, scripted):
+    """In an outage a cancel ends the tries to store the outcome, and the ending could be stored without it."""
+    commit, cancel, go = audit.commit, Execution.cancel, asyncio.Event()
+
+    async def held(*arguments, **options):
+        await go.wait()
+        return await commit(*arguments, **options)
+
+    monkeypatch.setattr(audit, "commit", held)
+    monkeypatch.setattr(Execution, "cancel", lambda run: (cancel(run), go.set()))
+    async with running(tmp_path, FLOW, monkeypatch, scripted.url) as api:
+        waiting = asyncio.create_task(api.wait("t", "", route="/flow#workflow"))
+        await until((tmp_path / "src/app/flow/returned").exists)
+        await asyncio.gather(waiting, api.post("/threads/t/cancel"))
+        *earlier, ending = await entries(api, thread="t")
+
+    assert "command.ended" in [each["action"] for each in earlier]
+    assert ending["details"]["status"] == "cancelled"
 
 
 async def test_an_act_whose_entry_is_refused_does_not_happen(tmp_path, monkeypatch, scripted):

@@ -152,6 +152,8 @@ class Execution:
         if self._workspace.has_work_left or keeps_episodes(services, run):
             await self._checkpointer.store_last()
         await self._workspace.forget_reported_loss()
+        # Here too, where a cancel still counts: it ends the tries of these writes, so the run must not complete.
+        await self._behind.flush()
         return ending
 
     async def _keep_grants(self) -> None:

@@ -114,7 +114,7 @@ class Trail:
             yield last
 
     async def _outcome(self, action: str, details: Mapping[str, object], key: str) -> None:
-        """A run goes on meanwhile. It stores nothing more, not even the act's result, before this."""
+        """A run goes on meanwhile, but its next transaction waits until this is stored or given up."""
 
         async def store() -> None:
             with self._despite_failure():
