@@ -64,6 +64,7 @@ class Within:
     """Stands in for the database, to run the ending's statement in a transaction that the test can roll back."""
 
     redact = str
+    is_postgres = True
 
     def __init__(self, connection):
         self._connection = connection
